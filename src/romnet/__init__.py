@@ -1,0 +1,1 @@
+"""Damage fields of hot parts under uncertain temperatures, by ROM-nets."""

@@ -1,0 +1,1 @@
+"""Thermo-plasticity by finite elements. Reads no file and prints nothing."""
