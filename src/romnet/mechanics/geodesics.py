@@ -1,69 +1,106 @@
 """Distances along the exposed surface of a part.
 
-They are shortest paths in a graph that joins the corners of touching, nearly coplanar faces by
-straight lines. On well-shaped faces that is within 2 % of the geodesic on average. Unlike a
-method that unfolds triangles, a graph also passes through ties and cyclic cuts.
+A front marches over the triangles, each of which it unfolds to find the source that explains the
+distances at two of its corners. That is exact on a developable surface. Unlike the libraries'
+methods, it also passes through ties and cyclic cuts.
 """
 
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components
 
 from romnet.arrays import Floats, Ints
 from romnet.mechanics.joints import Joints
 from romnet.mechanics.mesh import Mesh
 
-_COPLANAR = np.cos(np.radians(35))
-
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    nodes: Ints  # (points,) its corner nodes
+    """A step leads from a point to a target, with the third corner of their triangle beside it."""
+
+    nodes: Ints  # (points,) the corner nodes
     areas: Floats  # (points,) the share of each
-    graph: sparse.csr_array  # (points, points) lengths, symmetric
+    starts: Ints  # (points + 1,) the first step of each point
+    steps: Ints  # (steps, 2) target and third corner
+    layout: Floats  # (steps, 4) length; x of the third corner; x and y of the target
 
     @classmethod
     def of(cls, mesh: Mesh, joints: Joints) -> "Surface":
-        corners = np.empty((len(joints.exposed), 4), int)  # a triangle repeats its first
-        areas, normals = np.zeros(len(mesh.xyz)), np.empty((len(corners), 3))
-        for shape, where, nodes in mesh.face_nodes(joints.exposed):
-            corners[where] = nodes[:, np.arange(4) % shape.corners]
-            a, b, c, d = mesh.xyz[corners[where].T]
-            normal = np.cross(c - a, d - b) / 2
-            area = np.linalg.norm(normal, axis=1, keepdims=True)
-            np.add.at(areas, nodes[:, : shape.corners], area / shape.corners)
-            normals[where] = normal / np.maximum(area, 1e-300)
-
-        entries = np.repeat(np.arange(len(corners)), 4), corners.ravel()
-        touches = sparse.csr_array((np.ones(corners.size), entries), (len(corners), len(areas)))
-        pairs = (touches @ touches.T).tocoo()
-        pairs.data = np.vecdot(normals[pairs.row], normals[pairs.col]) > _COPLANAR
-        lines = (touches.T @ pairs.tocsr() @ touches).tocoo()
-        lines.data = np.linalg.norm(mesh.xyz[lines.row] - mesh.xyz[lines.col], axis=1)
+        triangles = np.concatenate(
+            [
+                nodes[:, corners]
+                for shape, _, nodes in mesh.face_nodes(joints.exposed)
+                for corners in ([0, 1, 2], [0, 2, 3])[: shape.corners - 2]
+            ]
+        )
+        orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]]
+        steps = triangles[:, orders].reshape(-1, 3)
+        ahead, beside = mesh.xyz[steps[:, 1:].T] - mesh.xyz[steps[:, 0]]
+        length, base, twice = np.linalg.norm([ahead, beside, np.cross(ahead, beside)], axis=2)
+        areas = np.bincount(steps[:, 0], twice / 12, len(mesh.xyz))
+        target = np.c_[np.vecdot(ahead, beside), twice] / np.maximum(base, 1e-300)[:, None]
 
         joint, partner = (joints.weights > 1e-6).nonzero()
-        lengths = np.linalg.norm((joints.weights @ mesh.xyz)[joint] - mesh.xyz[partner], axis=1)
-        lengths += 1e-9 * lines.data.max()  # a zero would be no edge
-        bridges = sparse.csr_array((lengths, (joints.nodes[joint], partner)), shape=lines.shape)
-        graph = lines.tocsr().maximum(bridges).maximum(bridges.T)
+        spans = np.linalg.norm((joints.weights @ mesh.xyz)[joint] - mesh.xyz[partner], axis=1)
+        bridges = np.c_[joints.nodes[joint], partner]
+        steps = np.r_[steps, bridges[:, [0, 1, 1]], bridges[:, [1, 0, 0]]]
+        layout = np.r_[np.c_[length, base, target], np.outer(np.r_[spans, spans], [1, 0, 0, 0])]
+
         nodes = np.flatnonzero(areas)
-        return cls(nodes, areas[nodes], graph[nodes][:, nodes])
+        kept = np.flatnonzero(areas[steps].all(axis=1))
+        kept = kept[np.argsort(steps[kept, 0], kind="stable")]
+        steps = np.searchsorted(nodes, steps[kept])
+        starts = np.searchsorted(steps[:, 0], np.arange(len(nodes) + 1))
+        return cls(nodes, areas[nodes], starts, steps[:, 1:].copy(), layout[kept])
+
+    def pieces(self) -> tuple[int, Ints]:
+        """The number of surfaces that do not touch, and the one that each point is on."""
+        entries = np.ones(len(self.steps)), self.steps[:, 0].copy(), self.starts.copy()
+        return connected_components(sparse.csr_array(entries), directed=False)
+
+    def distances(self, point: int) -> Floats:
+        """To every point; infinite on other pieces."""
+        return _march(int(point), self.starts, self.steps, self.layout)
 
     def landmarks(self, count: int) -> tuple[Ints, Floats, Floats]:
-        """Evenly spread points, the area nearest to each, and their distances, (count, points).
-
-        Between surfaces that do not touch, the distance is infinite.
-        """
+        """Evenly spread points, the area nearest to each, and their distances, (count, points)."""
         size = len(self.nodes)
-        if count >= size:
-            return np.arange(size), self.areas, dijkstra(self.graph).astype(np.float32)
-        chosen, distances = np.empty(count, int), np.empty((count, size), np.float32)
+        chosen, distances = [], np.empty((min(count, size), size), np.float32)
         nearest, owner = np.full(size, np.inf, np.float32), np.zeros(size, int)
         for index, row in enumerate(distances):
-            chosen[index] = nearest.argmax()
-            row[:] = dijkstra(self.graph, indices=chosen[index])
+            chosen.append(int(nearest.argmax()))
+            row[:] = self.distances(chosen[-1])
             owner[row < nearest] = index
             np.minimum(nearest, row, out=nearest)
-        return chosen, np.bincount(owner, self.areas, count), distances
+            nearest[chosen[-1]] = -1
+        areas = np.bincount(owner, self.areas, len(chosen))
+        return np.array(chosen), areas, distances
+
+
+@njit(cache=True, nogil=True)
+def _march(source: int, starts: Ints, steps: Ints, layout: Floats) -> Floats:
+    found = np.full(len(starts) - 1, np.inf)
+    found[source] = 0.0
+    front = [(0.0, source)]
+    while front:
+        here, point = heapq.heappop(front)
+        if here > found[point]:
+            continue
+        for step in range(starts[point], starts[point + 1]):
+            target, there = steps[step, 0], found[steps[step, 1]]
+            distance, base = here + layout[step, 0], layout[step, 1]
+            if base > 0 and there <= here:
+                # The source lies at (a, -b), and its ray must cross the base to reach (x, y).
+                x, y = layout[step, 2], layout[step, 3]
+                a = (here**2 - there**2 + base**2) / (2 * base)
+                b = np.sqrt(max(here**2 - a**2, 0.0))
+                if b > 0 and 0 <= a * y + x * b <= base * (y + b):
+                    distance = np.sqrt((x - a) ** 2 + (y + b) ** 2)
+            if distance < (1 - 1e-4) * found[target]:  # behind an obtuse angle, a point reopens
+                found[target] = distance
+                heapq.heappush(front, (distance, target))
+    return found

@@ -11,8 +11,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse.csgraph import connected_components
-from threadpoolctl import threadpool_limits
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
@@ -20,6 +18,7 @@ from romnet.mechanics.geodesics import Surface
 from romnet.mechanics.heat import Conduction, parent_corners
 from romnet.mechanics.joints import find_joints
 from romnet.mechanics.problem import Problem
+from romnet.threads import single_blas
 
 _BLOCK = 64  # fields are always computed in whole blocks, so that chunking changes no bit
 _MOST_MODES = 2000
@@ -55,7 +54,7 @@ class RandomFields:
         joints = find_joints(mesh, problem.equations)
         surface = Surface.of(mesh, joints)
         free = ~np.isin(surface.nodes, joints.nodes)
-        with threadpool_limits(1):  # rounding would turn the modes of a symmetric part
+        with single_blas():  # rounding would turn the modes of a symmetric part
             modes, captured = _surface_modes(surface, model)
             modes = Conduction(mesh, surface.nodes[free], joints.jumps)(modes[free])
         gains = np.full(len(modes), model.std, dtype=float)
@@ -114,7 +113,7 @@ def _surface_modes(surface: Surface, model: RandomModel) -> tuple[Floats, float]
     The eigenproblem is solved on landmarks, weighted by area, and extended by Nystrom's formula.
     Surfaces that do not touch are independent, and each gets a mode at least.
     """
-    count, piece_of = connected_components(surface.graph, directed=False)
+    count, piece_of = surface.pieces()
     if count > model.modes:
         raise InputError(
             f"The part has {count} separate surfaces, but the random model has only "
@@ -129,6 +128,7 @@ def _surface_modes(surface: Surface, model: RandomModel) -> tuple[Floats, float]
         (own,) = np.nonzero(piece_of[landmarks] == piece)
         roots = np.sqrt(areas[own])[:, None]
         matrix = roots * correlation[own[:, None], landmarks[own]] * roots.T
+        matrix = (matrix + matrix.T) / 2
         values, vectors = eigh(
             matrix, subset_by_index=(max(len(own) - model.modes, 0), len(own) - 1)
         )
