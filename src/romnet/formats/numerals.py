@@ -1,0 +1,50 @@
+"""Numbers as spreadsheets write them, with either decimal mark and with grouped thousands."""
+
+import re
+
+# Spaces and apostrophes only ever group thousands.
+_SPACED = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
+_PLAIN = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+_SPELLINGS = str.maketrans("\u2212dD", "-ee")  # a typeset minus, Fortran's exponent
+
+
+def number(cell: str, mark: str) -> float | None:
+    """The value of `cell` if `mark` is the decimal mark, or None if it then is no number."""
+    if mark == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
+    other = "," if mark == "." else "."
+    cell = _SPACED.sub("", cell).translate(_SPELLINGS)
+    if other in cell and not _GROUPED[mark].fullmatch(cell):
+        return None
+    cell = cell.replace(other, "").replace(mark, ".")
+    return float(cell) if _PLAIN.fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    return number(cell, ".") is not None or number(cell, ",") is not None
+
+
+def decimal_mark(cells: list[str], usual: str) -> str | None:
+    """The decimal mark that the cells show, or None if they show both or leave it open.
+
+    `usual` is the mark that goes with the file's separator. It settles a file in which every
+    number reads either way, as 1.234 does, provided that the other mark is absent.
+    """
+    shown, marked = set(), set()
+    ungrouped = False
+    for cell in cells:
+        readings = [mark for mark in ".," if number(cell, mark) is not None]
+        if len(readings) == 1:
+            shown.add(readings[0])
+        elif readings:
+            marked.update(mark for mark in ".," if mark in cell)
+            ungrouped |= len(cell) > 3 and cell.isdigit()
+    if shown:
+        return shown.pop() if len(shown) == 1 else None
+    if marked <= {usual}:
+        return usual
+    return marked.pop() if len(marked) == 1 and ungrouped and usual == "," else None

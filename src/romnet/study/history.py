@@ -1,0 +1,108 @@
+"""Amplitudes and the time grid."""
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.mechanics.curve import Curve
+from romnet.study import schema
+from romnet.study.keys import Key, listing, suggestion
+
+DEFAULT_STEPS = 10  # for each stretch between two corners of the amplitudes
+
+
+class Timeline:
+    """Hands out amplitudes, and then a time grid that holds every corner of those handed out."""
+
+    def __init__(self, root: Key, keys: schema.StudyFile) -> None:
+        self._root, self._time = root, keys.time
+        self._named = {
+            name: _cycled(root / "amplitudes" / name, history)
+            for name, history in keys.amplitudes.items()
+        }
+        self._used: dict[Key, Curve] = {}
+        (root / "time").only(
+            keys.time, ("points",) if keys.time.points else ("steps", "end"), "time.points"
+        )
+        inline = [item.amplitude for item in (*keys.boundary, *keys.load, keys.temperature)]
+        lasts = [points[-1][0] for points in inline if isinstance(points, list)]
+        lasts += [curve.x[-1] for curve in self._named.values()] + (keys.temperature.times or [])
+        last = max((time for time in lasts if time > 0), default=1.0)
+        self.end = float(keys.time.points[-1] if keys.time.points else keys.time.end or last)
+
+    def amplitude(self, key: Key, given: str | list[list[float]] | None) -> Curve:
+        if given is None:
+            return Curve.through([0, self.end], [0, 1])
+        if not isinstance(given, str):
+            return self.follow(key, _curve(key, given))
+        if given not in self._named:
+            near, known = suggestion(given, self._named), listing(self._named)
+            raise key.error(f"is not under [amplitudes].{near} Defined there: {known}.", given)
+        return self.follow(self._root / "amplitudes" / given, self._named[given])
+
+    def follow(self, key: Key, curve: Curve) -> Curve:
+        self._used[key] = curve
+        return curve
+
+    def times(self) -> Floats:
+        for name in self._named:
+            if (key := self._root / "amplitudes" / name) not in self._used:
+                raise key.error("is used by nothing. Name it in an `amplitude` key, or remove it.")
+        key, points = self._root / "time", self._time.points
+        corners = {place: self._corners(curve) for place, curve in self._used.items()}
+        if points is None and self._time.steps is None:
+            ends = np.unique(np.hstack([0, *corners.values(), self.end]))
+            ends = ends[np.r_[np.diff(ends) > 1e-9 * self.end, True]]
+            if (len(ends) - 1) * DEFAULT_STEPS > schema.MAX_STEPS:
+                raise key.error(f"would take over {schema.MAX_STEPS:,} steps. Set time.steps.")
+            return np.linspace(ends[:-1], ends[1:], DEFAULT_STEPS + 1)[1:].T.ravel()
+        if points is None:
+            key, times = key / "steps", np.linspace(0, self.end, (self._time.steps or 0) + 1)
+        else:
+            key, times = key / "points", np.array(points if points[0] == 0 else [0, *points], float)
+            if len(times) < 2 or (np.diff(times) <= 0).any():
+                raise key.error("must rise from above 0. List the end of each step.", points)
+        for place, turns in corners.items():
+            nearest = times[np.rint(np.interp(turns, times, np.arange(len(times)))).astype(int)]
+            for missed in turns[abs(nearest - turns) > 1e-6 * np.diff(times).min()]:
+                raise key.error(
+                    f"steps over the time {missed:.12g}, where {place.name} turns. Put a step's end "
+                    "there, or leave out time.steps and time.points to have steps at every corner.",
+                    points or self._time.steps,
+                )
+        return times[1:]
+
+    def _corners(self, curve: Curve) -> Floats:
+        slopes = np.r_[np.diff(curve.y) / np.diff(curve.x), 0]
+        turns = curve.x[1:][~np.isclose(slopes[1:], slopes[:-1], rtol=1e-9, atol=0)]
+        return turns[turns < self.end * (1 - 1e-12)]
+
+
+def _curve(key: Key, points: list[list[float]]) -> Curve:
+    """An amplitude that starts after time 0 starts from nothing."""
+    x, y = np.array(points if points[0][0] <= 0 else [[0, 0], *points], dtype=float).T
+    if x[0] < 0 or (np.diff(x) <= 0).any():
+        raise key.error("must be [time, factor] pairs, with times that rise from 0.", points)
+    return Curve(x, y)
+
+
+def _cycled(key: Key, history: schema.History) -> Curve:
+    curve, start = _curve(key / "points", history.points), history.cycle_start
+    if start not in curve.x[:-1] and (history.cycles > 1 or start):
+        raise (key / "cycle_start").error("must be the time of a point before the last.", start)
+    if history.cycles == 1:
+        return curve
+    if curve(start) != curve.y[-1]:
+        raise (key / "points").error(
+            f"ends at the factor {curve.y[-1]:g}, but its cycle starts at {curve(start):g}. "
+            "Close the cycle, or set cycle_start."
+        )
+    cycle = curve.x > start
+    if history.cycles * cycle.sum() > schema.MAX_STEPS:
+        raise (key / "cycles").error(
+            f"needs over {schema.MAX_STEPS:,} steps. Take fewer cycles.", history.cycles
+        )
+    shifts = (curve.x[-1] - start) * np.arange(1, history.cycles)[:, None]
+    return Curve(
+        np.r_[curve.x, (curve.x[cycle] + shifts).ravel()],
+        np.r_[curve.y, np.tile(curve.y[cycle], history.cycles - 1)],
+    )

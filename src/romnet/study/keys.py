@@ -1,0 +1,170 @@
+"""Reading a study file, and saying where in it something is wrong."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from romnet.errors import InputError
+from romnet.study.schema import StudyFile
+
+MAX_BYTES = 10_000_000
+_REMEDIES = {
+    "float_type": "Write a number, without quotes",
+    "finite_number": "Write a finite number",
+    "int_type": "Write a whole number, without quotes or a decimal point",
+    "string_type": "Write text, in quotes",
+    "list_type": "Write a list, in square brackets",
+    "dict_type": "Write a table of keys",
+    "model_type": "Write a table of keys",
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """A place in a study file: `key / "name"` is a key inside it, `key / 0` a list's first item."""
+
+    file: Path
+    name: str = ""
+
+    def __truediv__(self, part: str | int) -> "Key":
+        if isinstance(part, int):
+            return Key(self.file, f"{self.name}[{part + 1}]")
+        return Key(self.file, f"{self.name}.{toml_key(part)}".lstrip("."))
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.name}" if self.name else str(self.file)
+
+    def error(self, message: str, value: object = None) -> InputError:
+        return InputError(f"{self}{'' if value is None else f' = {_shown(value)}'} {message}")
+
+    def path(self, relative: str) -> Path:
+        return self.file.parent / relative.replace("\\", "/")
+
+    def existing_file(self, relative: str) -> Path:
+        path = self.path(relative)
+        try:
+            if path.is_file():
+                return path
+            near = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+        except (OSError, ValueError):
+            near = ""
+        raise self.error(f"is not a file.{near} Paths start from the study's folder.", relative)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place before the errors of whatever reads another file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self}: {error}") from error
+
+    def only(self, keys: BaseModel, allowed: Iterable[str], reason: str) -> None:
+        """Refuse the keys that mean nothing here, so that none is ignored."""
+        for name in sorted(keys.model_fields_set - set(allowed)):
+            raise (self / name).error(f"does not go with {reason}. Remove it.")
+
+    def one_of(self, keys: BaseModel, *names: str) -> str:
+        given = [name for name in names if getattr(keys, name) is not None]
+        if len(given) != 1:
+            found = " and ".join(given) or "none"
+            raise self.error(f"needs exactly one of {', '.join(names)}, and has {found}.")
+        return given[0]
+
+
+def toml_text(text: str) -> str:
+    """A TOML string, on one line."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_text(name)
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    spellings = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(word.casefold()[:100], spellings, n=1)
+    return f" Did you mean {spellings[near[0]]!r}?" if near else ""
+
+
+def listing(names: Iterable[str], most: int = 30) -> str:
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more or "none"
+
+
+def read_keys(path: Path) -> StudyFile:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Is it a study file?")
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return StudyFile.model_validate(data)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the news.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError("\n".join(_explain(path, fault) for fault in faults[:10])) from None
+    except RecursionError:
+        raise InputError(f"{path} nests its lists or tables too deeply for a study.") from None
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Save it as UTF-8, with text in straight quotes, "
+            "numbers as in 0.3 or 2.0e5, and / in paths."
+        ) from None
+
+
+def _explain(path: Path, fault: Any) -> str:
+    parts = [part for part in fault["loc"] if part not in ("<text>", "<other>")]
+    key = Key(path)
+    for part in parts:
+        key /= part
+    if fault["type"] == "missing":
+        return f"{key} is missing. Add it."
+    if fault["type"] == "extra_forbidden":
+        known = _known_keys(parts[:-1])
+        remedy = f"{suggestion(parts[-1], known)} The keys here are: {listing(known)}."
+        return str(key.error(f"is an unknown key.{remedy}", fault["input"]))
+    remedy = _REMEDIES.get(fault["type"], fault["msg"].replace("Input should", "It must"))
+    return str(key.error(f"is not valid. {remedy}.", fault["input"]))
+
+
+def _known_keys(parts: list[str | int]) -> list[str]:
+    model: type[BaseModel] = StudyFile
+    names = iter(part for part in parts if isinstance(part, str))
+    for name in names:
+        annotation = model.model_fields[name].annotation
+        if getattr(annotation, "__origin__", None) is dict:
+            next(names)  # the user's own name for a material or an amplitude
+        model = next(_models(annotation))
+    return list(model.model_fields)
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    for inner in get_args(annotation):
+        yield from _models(inner)
+    if not get_args(annotation) and hasattr(annotation, "model_fields"):
+        yield annotation
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list):
+        value = value[0]
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_unset=True)
+    if isinstance(value, dict):
+        text = f"{{ {', '.join(f'{name} = {_shown(item)}' for name, item in value.items())} }}"
+    elif isinstance(value, str):
+        text = toml_text(value)
+    else:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text if len(text) <= 80 else f"{text[:76]} ..."
