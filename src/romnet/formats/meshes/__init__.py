@@ -1,11 +1,5 @@
-"""Mesh files."""
+"""Mesh files, and the values that some of them hold at their nodes."""
 
-from pathlib import Path
+from romnet.formats.meshes.reading import PointData, read_mesh, read_point_data
 
-from romnet.formats.meshes.checks import checked
-from romnet.formats.meshes.gmsh import read_gmsh
-from romnet.mechanics.mesh import Mesh
-
-
-def read_mesh(path: Path) -> Mesh:
-    return checked(read_gmsh(path), path)
+__all__ = ["PointData", "read_mesh", "read_point_data"]

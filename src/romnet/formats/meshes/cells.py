@@ -1,12 +1,14 @@
 """From the cells and groups of any mesh file to a `Mesh`."""
 
-import logging
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
@@ -14,9 +16,7 @@ from romnet.formats.meshes.checks import listed, refuse_repeats
 from romnet.mechanics.mesh import Block, Mesh
 from romnet.mechanics.shapes import SHAPES
 
-log = logging.getLogger(__name__)
-
-_CORNERS = {"tri": 3, "quad": 4}
+_FACES = ("tri", "quad")
 _LOOSE = ("point", "line", "polygon")
 
 
@@ -35,14 +35,14 @@ class Cells:
 
     @property
     def solid(self) -> bool:
-        return self.family not in (*_LOOSE, *_CORNERS)
+        return self.family not in (*_LOOSE, *_FACES)
 
 
 class Numbering:
     """Finds the rows of nodes from the user's numbers."""
 
-    def __init__(self, ids: Ints, source: Path) -> None:
-        refuse_repeats(ids, "node", source)
+    def __init__(self, ids: Ints, source: Path, what: str = "node") -> None:
+        refuse_repeats(ids, what, source)
         self._source, self._order = source, np.argsort(ids)
         self._sorted = ids[self._order]
 
@@ -51,13 +51,20 @@ class Numbering:
         if not len(known := self._sorted):
             raise InputError(f"{self._source} has no nodes. Export the mesh again.")
         gapless = int(known[-1]) - int(known[0]) == len(known) - 1
-        at = (numbers - known[0] if gapless else known.searchsorted(numbers)).clip(0, len(known) - 1)
+        at = (numbers - known[0] if gapless else known.searchsorted(numbers)).clip(
+            0, len(known) - 1
+        )
         if (missing := known[at] != numbers).any():
             raise InputError(
                 f"{self._source}: node {listed(np.unique(numbers[missing]))} is used but never "
                 "defined. Export the whole mesh again."
             )
         return self._order[at]
+
+    def within(self, ranges: Ints) -> Ints:
+        """The rows of the numbers that exist from each first to each last, (ranges, 2)."""
+        bounds = self._sorted.searchsorted(ranges + np.array([0, 1])).tolist()
+        return np.concatenate([self._order[:0], *(self._order[a:b] for a, b in bounds)])
 
 
 def middle_order(kind: str, edges: str) -> Ints:
@@ -72,6 +79,15 @@ SIDES_FIRST = {
     "hex20": middle_order("hex20", "01 12 23 30 04 15 26 37 45 56 67 74"),
     "wedge15": middle_order("wedge15", "01 12 20 03 14 25 34 45 53"),
 }
+
+
+def parsed(text: str | bytes, dtype: DTypeLike) -> NDArray[Any]:
+    """Numbers between blanks."""
+    with warnings.catch_warnings(action="error"):  # NumPy before 2.3 only warns of other text
+        try:
+            return np.fromstring(text.strip(), dtype, sep=" ")
+        except (ValueError, DeprecationWarning):
+            raise ValueError("there is other text where numbers belong") from None
 
 
 def run_length(flat: Ints, start: int, width: int, columns: slice) -> int:
@@ -95,8 +111,13 @@ def rows_by_value(values: Ints) -> dict[int, Ints]:
     return {int(values[rows[0]]): rows for rows in sorted(parts, key=lambda rows: rows[0])}
 
 
-def unsupported(cells: Sequence[Cells]) -> list[Cells]:
-    return [part for part in cells if part.solid and len(part.ids) and part.kind not in SHAPES]
+def first_copy(table: Ints | Floats) -> Ints:
+    """For each row, the first row that equals it."""
+    order = np.lexsort(table.T)
+    new = np.r_[True, np.diff(table[order], axis=0).any(axis=1)][: len(table)]
+    first = np.empty(len(table), dtype=int)
+    first[order] = order[new][np.cumsum(new) - 1]
+    return first
 
 
 def assemble(
@@ -107,7 +128,8 @@ def assemble(
     node_sets: dict[str, Ints] | None = None,
 ) -> Mesh:
     """A group of solids becomes an element set, one of faces a surface, any other a node set."""
-    if lacking := unsupported(cells):
+    cells = [part for part in cells if len(part.ids)]
+    if lacking := [part for part in cells if part.solid and part.kind not in SHAPES]:
         first = lacking[0]
         raise InputError(
             f"{source}: element {first.ids[0]} is a {first.kind} ({first.family} with "
@@ -124,11 +146,11 @@ def assemble(
             raise ValueError(f"a cell uses a node beyond the {len(xyz):,} that it holds")
         if not part.solid:
             for name, rows in part.groups.items():
-                if part.family in _CORNERS:
+                if part.family in _FACES:
                     faces[name].append(part.nodes[rows])
                 else:
                     nodes[name].append(part.nodes[rows].ravel())
-        elif len(part.ids):
+        else:
             kinds[part.kind].append(part)
 
     blocks, start = [], 0
@@ -153,13 +175,15 @@ def assemble(
             else:
                 nodes[name] += [part.ravel() for part in faces[name]]
             if not touching.all():
-                log.warning(
+                warnings.warn(
                     f"{source}: {(~touching).sum():,} of the {len(group):,} faces of {name!r} are "
                     "not faces of a solid, so "
-                    + ("the surface leaves them out." if touching.any() else "it is a node set.")
+                    + ("the surface leaves them out." if touching.any() else "it is a node set."),
+                    stacklevel=1,
                 )
     for sets, members in ((mesh.node_sets, nodes), (mesh.element_sets, elements)):
-        sets.update({name: np.unique(np.concatenate(rows)) for name, rows in members.items()})
+        for name, parts_of_set in members.items():
+            sets[name] = np.flatnonzero(np.bincount(np.concatenate(parts_of_set)))
     return mesh
 
 
@@ -182,10 +206,9 @@ def _match_faces(mesh: Mesh, corners: Ints) -> Ints:
             candidates.append(np.c_[start + rows, np.full(len(rows), side)])
         start += len(block.ids)
     faces = np.vstack(candidates)
-    keys = np.vstack([mesh.face_keys(faces), np.sort(corners, axis=1)])
-    label = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    label = first_copy(np.vstack([mesh.face_keys(faces), np.sort(corners, axis=1)]))
     own, wanted = label[: len(faces)], label[len(faces) :]
-    first, last = np.full((2, len(keys)), -1)
+    first, last = np.full((2, len(label)), -1)
     first[own[::-1]], last[own] = np.arange(len(own))[::-1], np.arange(len(own))
 
     choice = first[wanted]

@@ -15,7 +15,9 @@ from romnet.formats.meshes.cells import (
     Cells,
     Numbering,
     assemble,
+    first_copy,
     middle_order,
+    parsed,
     rows_by_value,
     run_length,
 )
@@ -52,14 +54,14 @@ class _Numbers:
     """Hands out the numbers of one section, whether it is text or binary."""
 
     def __init__(self, body: bytes, types: dict[str, str] | None, whole: bool = False) -> None:
-        self._types, self._body, self._at = types, body, 0
-        if types is None:
-            self._body = np.fromstring(body, dtype=np.int64 if whole else float, sep=" ").data
+        self._at = 0
+        self._types = types or dict.fromkeys(("int", "size", "real"), "i8" if whole else "f8")
+        self._body = memoryview(body if types else parsed(body, self._types["int"]).data)
 
     def take(self, kind: str, count: int = -1) -> NDArray[Any]:
         """`count` numbers, or all that are left, of a kind: int, size or real."""
-        stored = np.dtype(self._types[kind] if self._types else memoryview(self._body).format)
-        left = (memoryview(self._body).nbytes - self._at) // stored.itemsize
+        stored = np.dtype(self._types[kind])
+        left = (self._body.nbytes - self._at) // stored.itemsize
         if not -1 <= count <= left:
             raise ValueError(f"a header claims {count:,} numbers where {left:,} are left")
         values = np.frombuffer(self._body, stored, left if count < 0 else count, self._at)
@@ -87,7 +89,7 @@ def read_gmsh(path: Path) -> Mesh:
         )
     end = "<" if marker.startswith(b"\1") else ">"
     types = {"int": f"{end}i4", "size": f"{end}i{size}", "real": f"{end}f8"}
-    if not sections.keys() >= {"Elements"} or not sections.keys() & {"Nodes", "ParametricNodes"}:
+    if "Elements" not in sections or not sections.keys() & {"Nodes", "ParametricNodes"}:
         raise InputError(f"{path} has no $Nodes or no $Elements. Mesh the part, then save it.")
     read = _version_4 if version == "4.1" else _version_2
     node_ids, xyz, elements = read(sections, types if int(binary) else None)
@@ -196,7 +198,9 @@ def _version_2(
 
 def _nodes_2(sections: dict[str, bytes], types: dict[str, str] | None) -> tuple[Ints, Floats]:
     parametric = "Nodes" not in sections
-    claimed, _, body = sections["ParametricNodes" if parametric else "Nodes"].lstrip().partition(b"\n")
+    claimed, _, body = (
+        sections["ParametricNodes" if parametric else "Nodes"].lstrip().partition(b"\n")
+    )
     if parametric:  # each node is followed by its entity, and its coordinates on a curve or face
         numbers, rows = _Numbers(body, types), []
         for _ in range(int(claimed)):
@@ -217,11 +221,7 @@ def _merged(code: int, table: Ints) -> _Elements:
     """Version 2 repeats an element, under a new number, for each further group that it is in."""
     members = rows_by_value(table[:, 1])
     if len(members) > 1:
-        order = np.lexsort(table[:, 2:6].T)
-        new = np.r_[True, np.diff(table[order, 2:], axis=0).any(axis=1)]
-        original = np.empty(len(table), dtype=int)
-        original[order] = order[new][np.cumsum(new) - 1]
-        kept, row = np.unique(original, return_inverse=True)
+        kept, row = np.unique(first_copy(table[:, 2:]), return_inverse=True)
         table, members = table[kept], {tag: row[rows] for tag, rows in members.items()}
     members.pop(0, None)
     return code, table[:, 0], table[:, 2:], members

@@ -1,0 +1,141 @@
+"""The syntax of Nastran bulk data: free, small and large fields, continuations and includes."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+
+Fields = NDArray[np.bytes_]
+
+_INCLUDE = re.compile(r"""\n[ \t]*INCLUDE\b[ \t,]*(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
+_BEGIN = re.compile(r"\n[ \t]*BEGIN[ \t]+BULK[^\n]*", re.IGNORECASE)
+_DEEPEST_INCLUDE = 50
+_WIDEST_FIELD = 40
+
+
+class Bulk:
+    """The cards of a file. A card's fields count from 0, after its name, through continuations."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        text = _BEGIN.split(_expanded(path, (), set()), maxsplit=1)[-1]
+        data = text.encode("ascii", "replace").upper().partition(b"\nENDDATA")[0]
+        if extra := re.search(rb"\nBEGIN\b.*", data):
+            raise InputError(
+                f"{path} holds several meshes ({extra[0].decode().strip()}), and romnet needs one. "
+                "Export the part alone."
+            )
+        self._lines = np.array([line for line in data.splitlines() if line.strip()], dtype=object)
+        heads = np.strings.partition(np.array([*self._lines, b""], dtype="S8"), b",")[0][:-1]
+        heads = np.strings.strip(heads)
+        self._large = np.strings.find(heads, b"*") >= 0
+        initials = heads.astype("S1")
+        if (initials == b"=").any():
+            raise InputError(
+                f"{path} uses replication (lines that start with =). Write the cards out, for "
+                "example by Nastran's ECHO=PUNCH."
+            )
+        (self._starts,) = np.nonzero(np.strings.isalpha(initials))
+        self._lengths = np.diff(self._starts, append=len(heads))
+        self.names = np.strings.rstrip(heads[self._starts], b"* ")
+
+    def table(self, name: str, width: int) -> Fields:
+        """The first fields of every card of a name, (cards, width)."""
+        fields, starts, ends = self._fields(name)
+        places = starts[:, None] + np.arange(width)
+        return np.append(fields, b"")[np.where(places < ends[:, None], places, -1)]
+
+    def cards(self, name: str) -> Iterator[Fields]:
+        fields, starts, ends = self._fields(name)
+        return (fields[start:end] for start, end in zip(starts, ends, strict=True))
+
+    def _fields(self, name: str) -> tuple[Fields, Ints, Ints]:
+        """The fields of all cards of a name in one row, and where each card starts and ends."""
+        chosen = self.names == name.encode()
+        lengths = self._lengths[chosen]
+        first = np.cumsum(lengths) - lengths
+        rows = np.repeat(self._starts[chosen] - first, lengths) + np.arange(lengths.sum())
+        lines, large = self._lines[rows], self._large[rows]
+        free = np.array([b"," in line for line in lines], dtype=bool)
+        counts = np.where(large, 4, 8)
+        split = list(map(_free_fields, lines[free], counts[free].tolist()))
+        counts[free] = [len(fields) for fields in split]
+        tokens = [token for fields in split for token in fields]
+        if (widest := max(map(len, tokens), default=1)) > _WIDEST_FIELD:
+            raise InputError(f"{self.path}: a {name} card has a field of {widest} characters.")
+
+        fields = np.zeros(counts.sum(), dtype=f"S{max(widest, 16 if large.any() else 8)}")
+        fields[np.repeat(free, counts)] = tokens
+        for fixed, size in ((~free & ~large, 8), (~free & large, 16)):
+            columns = lines[fixed].astype("S72").view("S8").reshape(-1, 9)[:, 1:]
+            fields[np.repeat(fixed, counts)] = columns.ravel().view(f"S{size}")
+        bounds = np.r_[0, np.cumsum(counts)]
+        return np.strings.strip(fields), bounds[first], bounds[first + lengths]
+
+    def integers(self, fields: Fields, name: str) -> Ints:
+        """A blank field is 0."""
+        values = np.zeros(fields.shape, dtype=np.int64)
+        filled = fields != b""
+        values[filled] = self._converted(fields[filled], fields[filled], np.int64, name)
+        return values
+
+    def reals(self, fields: Fields, name: str) -> Floats:
+        """With the short exponents of `1.5-3` and the `D` of double precision."""
+        text = b"\n" + b"\n".join(np.where(fields == b"", b"0", fields).ravel().tolist())
+        for old, new in (
+            (b"D", b"E"),
+            (b"-", b"E-"),
+            (b"+", b"E+"),
+            (b"EE", b"E"),
+            (b"\nE", b"\n"),
+        ):
+            text = text.replace(old, new)
+        spelt = np.array(text.split(b"\n")[1 : fields.size + 1], dtype=bytes)
+        return self._converted(spelt, fields.ravel(), float, name).reshape(fields.shape)
+
+    def _converted(self, spelt: Fields, written: Fields, dtype: Any, name: str) -> NDArray[Any]:
+        try:
+            return spelt.astype(dtype)
+        except (ValueError, OverflowError):
+            if len(spelt) > 1:  # halve until the culprit is alone
+                for half in zip(*(np.array_split(a, 2) for a in (spelt, written)), strict=True):
+                    self._converted(half[0], half[1], dtype, name)
+            raise InputError(
+                f"{self.path}: a {name} card has {written[0].decode()!r} where a number belongs. "
+                "Keep each value within its 8 or 16 columns, or separate all by commas."
+            ) from None
+
+
+def _free_fields(line: bytes, count: int) -> list[bytes]:
+    """Padded to whole lines; a line may run on without a continuation mark."""
+    fields = line.replace(b" ", b"").split(b",")[1:]
+    if len(fields) == count + 1 and not fields[-1].isdigit():
+        return fields[:count]
+    return fields + [b""] * (-len(fields) % count)
+
+
+def _expanded(path: Path, parents: tuple[Path, ...], seen: set[Path]) -> str:
+    """The text without comments, and with each included file in its place, once."""
+    if (real := path.resolve()) in parents or len(parents) > _DEEPEST_INCLUDE:
+        raise InputError(f"{parents[-1]}: INCLUDE of {path.name} forms a loop. Remove it.")
+    if real in seen:
+        return ""
+    seen.add(real)
+    text = "\n" + path.read_text("utf-8-sig", errors="replace")
+    text = re.sub(r"\$.*", "", text).expandtabs(8)
+    text = text[begin.start() :] if (begin := _BEGIN.search(text)) else text
+
+    def included(found: re.Match[str]) -> str:
+        name = re.sub(r"\s*\n\s*", "", "".join(found.groups(""))).strip().replace("\\", "/")
+        for folder in (path.parent, *(top.parent for top in parents[:1])):
+            if (folder / name).is_file():
+                return _expanded(folder / name, (*parents, real), seen) + "\n"
+        raise InputError(f"{path}: the included file {name!r} is missing. Put it in {path.parent}.")
+
+    return _INCLUDE.sub(included, text)

@@ -1,0 +1,51 @@
+"""What VTU and XDMF files have in common: points, cells in VTK's order, and arrays."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from romnet.arrays import Floats, Ints
+from romnet.formats.meshes.cells import Cells, assemble
+from romnet.formats.meshes.checks import checked
+from romnet.mechanics.mesh import Mesh
+
+# Arrays that hold the user's numbers, in lower case and without separators.
+NODE_NUMBERS = ("nodeid", "nodeids", "pedigreenodeid", "globalnodeid", "ansysnodenum", "nid")
+ELEMENT_NUMBERS = (
+    *("elementid", "elementids", "pedigreeelementid", "globalelementid", "ansyselemnum", "eid"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    xyz: Floats
+    cells: list[Cells]
+    node_ids: Ints | None
+    arrays: dict[str, Floats]  # (times, nodes)
+    times: Floats | None
+    node_sets: dict[str, Ints] = field(default_factory=dict)
+
+    def mesh(self, source: Path) -> Mesh:
+        ids = np.arange(1, len(self.xyz) + 1) if self.node_ids is None else self.node_ids
+        mesh = assemble(source, ids, self.xyz, self.cells, self.node_sets)
+        return checked(mesh, source, any_hand=True)
+
+
+def numbers_name(names: Iterable[str], known: tuple[str, ...]) -> str | None:
+    """Which array holds the user's numbers."""
+    plain = {"".join(filter(str.isalnum, name.lower())): name for name in names}
+    return next((plain[name] for name in known if name in plain), None)
+
+
+def user_numbers(
+    names: Iterable[str], known: tuple[str, ...], read: Callable[[str], NDArray[Any]], count: int
+) -> Ints | None:
+    """The stored numbers, unless they repeat, as those of several instances or pieces do."""
+    if (name := numbers_name(names, known)) is None:
+        return None
+    ids = read(name).reshape(count).astype(np.int64)
+    return ids if np.diff(np.sort(ids)).all() else None

@@ -1,0 +1,94 @@
+"""Chooses a reader by suffix, and turns whatever a damaged file raises into an InputError."""
+
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.formats.meshes.checks import checked
+from romnet.formats.meshes.frd import read_frd
+from romnet.formats.meshes.gmsh import read_gmsh
+from romnet.formats.meshes.grid import Grid
+from romnet.formats.meshes.med import read_med
+from romnet.formats.meshes.nastran import read_nastran
+from romnet.formats.meshes.vtu import read_vtu
+from romnet.formats.meshes.xdmf import read_xdmf
+from romnet.mechanics.mesh import Mesh
+
+_NASTRAN = (".bdf", ".nas", ".dat", ".fem", ".blk", ".bulk")
+_READERS: dict[str, Callable[[Path], Mesh]] = {
+    **dict.fromkeys((".msh", ".msh2", ".msh22", ".msh4", ".msh41", ".gmsh"), read_gmsh),
+    **dict.fromkeys((".med", ".mmed", ".rmed"), read_med),
+    **dict.fromkeys(_NASTRAN, read_nastran),
+    ".frd": read_frd,
+}
+_GRIDS = {".vtu": read_vtu, ".vtp": read_vtu, ".xdmf": read_xdmf, ".xmf": read_xdmf}
+
+
+@dataclass(frozen=True, eq=False)
+class PointData:
+    xyz: Floats  # (nodes, 3)
+    mesh: Mesh | None  # None unless the file has solids, all sound and of kinds that romnet knows
+    node_ids: Ints | None  # if the file stores them
+    arrays: dict[str, Floats]  # each scalar point array, (times, nodes)
+    times: Floats | None
+
+
+def read_mesh(path: Path) -> Mesh:
+    """Read and check a Gmsh, MED, VTU, XDMF, Nastran, .frd or .inp mesh."""
+    suffix = path.suffix.lower()
+    if suffix not in (*_READERS, *_GRIDS, ".inp"):
+        raise InputError(
+            f"{path}: romnet reads no mesh with the suffix {suffix!r}. Save it as Gmsh (.msh), "
+            "Abaqus or CalculiX (.inp), MED (.med), Nastran (.bdf), .vtu or .xdmf."
+        )
+    with _damage_reported(path):
+        with path.open("rb") as file:
+            keywords = file.read(256).lstrip().startswith(b"*")  # as in cgx's all.msh
+        if suffix in _GRIDS:
+            return _GRIDS[suffix](path, False).mesh(path)
+        if suffix != ".inp" and not keywords:
+            return checked(_READERS[suffix](path), path, any_hand=suffix in _NASTRAN)
+    from romnet.formats.deck import read_deck_mesh  # which imports this package's checks
+
+    return read_deck_mesh(path)
+
+
+def read_point_data(path: Path) -> PointData:
+    """The scalar point arrays of a .vtu, .vtp, .xdmf or .xmf file, with their points."""
+    if (suffix := path.suffix.lower()) not in _GRIDS:
+        raise InputError(f"{path}: point data must be in one of {', '.join(_GRIDS)}.")
+    with _damage_reported(path):
+        grid: Grid = _GRIDS[suffix](path, True)
+        if not np.isfinite(grid.xyz).all():
+            raise ValueError("a point has a coordinate that is not a finite number")
+        mesh = None
+        with suppress(InputError):  # the points are still a cloud to map from
+            mesh = grid.mesh(path)
+    return PointData(grid.xyz, mesh, grid.node_ids, grid.arrays, grid.times)
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    advice = "It may be damaged or cut short, or not what its suffix says. Export it again."
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except OSError as error:
+        if error.filename:
+            raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
+        raise InputError(f"{path} cannot be read: {error}. {advice}") from error
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(
+            f"{path} lacks a part that its format needs ({error}). {advice}"
+        ) from error
+    except (ValueError, SyntaxError, RuntimeError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be read: {error}. {advice}") from error

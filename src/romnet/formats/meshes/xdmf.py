@@ -1,0 +1,289 @@
+"""XDMF files: one mesh, its sets, and point arrays at one time or several."""
+
+import math
+import re
+import warnings
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import NDArray
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.formats.meshes.cells import Cells, first_copy, parsed, rows_by_value, run_length
+from romnet.formats.meshes.grid import (
+    ELEMENT_NUMBERS,
+    NODE_NUMBERS,
+    Grid,
+    numbers_name,
+    user_numbers,
+)
+from romnet.formats.meshes.hdf5 import stored
+
+# The code in a mixed topology: family, number of nodes (0 if the file gives it), names.
+_TYPES = {
+    1: ("point", 0, "polyvertex"),
+    2: ("line", 0, "polyline"),
+    3: ("polygon", 0, "polygon"),
+    4: ("tri", 3, "triangle"),
+    5: ("quad", 4, "quadrilateral"),
+    6: ("tet", 4, "tetrahedron"),
+    7: ("pyramid", 5, "pyramid"),
+    8: ("wedge", 6, "wedge"),
+    9: ("hex", 8, "hexahedron"),
+    34: ("line", 3, "edge_3"),
+    35: ("quad", 9, "quadrilateral_9 quad_9"),
+    36: ("tri", 6, "triangle_6 tri_6"),
+    37: ("quad", 8, "quadrilateral_8 quad_8"),
+    38: ("tet", 10, "tetrahedron_10 tet_10"),
+    39: ("pyramid", 13, "pyramid_13"),
+    40: ("wedge", 15, "wedge_15"),
+    41: ("wedge", 18, "wedge_18"),
+    48: ("hex", 20, "hexahedron_20 hex_20"),
+    49: ("hex", 24, "hexahedron_24 hex_24"),
+    50: ("hex", 27, "hexahedron_27 hex_27"),
+}
+_CODES = {name: code for code, (_, _, names) in _TYPES.items() for name in names.split()}
+_DEEPEST_REFERENCE = 20
+
+
+class _Document(ExitStack):
+    """The XML of a file, and the data that it points to."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.root = path, ElementTree.parse(path).getroot()
+        self._files: dict[str, Any] = {}
+
+    def resolved(self, item: Element) -> Element:
+        for _ in range(_DEEPEST_REFERENCE):
+            if not (target := item.get("Reference")):
+                return item
+            target = (item.text or "").strip() if target == "XML" else target
+            if (found := self.root.find(re.sub("^/Xdmf|^(?=//)", ".", target))) is None:
+                raise ValueError(f"the reference {target} leads nowhere")
+            item = found
+        raise ValueError("its references form a loop")
+
+    def child(self, parent: Element, tag: str) -> Element | None:
+        return None if (found := parent.find(tag)) is None else self.resolved(found)
+
+    def values(self, parent: Element) -> NDArray[Any]:
+        """The flat data of an element that holds a DataItem."""
+        item = self.resolved(parent.findall("DataItem")[0])
+        if _option(item, "ItemType", "Type") != "hyperslab":
+            return self._read(item).ravel()
+        slab, source = map(self.resolved, item)
+        starts = self._read(slab).reshape(3, -1).T.astype(int)
+        return self._read(source, tuple(slice(a, a + n * by, by) for a, by, n in starts)).ravel()
+
+    def _read(self, item: Element, selection: tuple[slice, ...] = ()) -> NDArray[Any]:
+        text, form = (item.text or "").strip(), _option(item, "Format")
+        shape = [int(size) for size in item.get("Dimensions", "").split()]
+        if form == "hdf":
+            name, _, inner = text.rpartition(":")
+            data = self._hdf5(name)[inner]
+        elif form == "binary":
+            kind = _option(item, "NumberType", "DataType") or "float"
+            dtype = (">" if _option(item, "Endian") == "big" else "<") + kind[0]
+            dtype += item.get("Precision", "4")
+            raw = (self.path.parent / text).read_bytes()[int(item.get("Seek", 0)) :]
+            data = np.frombuffer(raw[: math.prod(shape) * np.dtype(dtype).itemsize], dtype)
+        else:
+            data = parsed(text, float)
+        if shape and math.prod(shape) != data.size:
+            raise ValueError(f"a DataItem claims {math.prod(shape):,} values of {data.size:,}")
+        return stored(data, selection) if form == "hdf" else data.reshape(shape or -1)[selection]
+
+    def _hdf5(self, name: str) -> Any:
+        import h5py
+
+        if name not in self._files:
+            if not (heavy := self.path.parent / name).is_file():
+                raise InputError(f"{self.path} keeps its data in {heavy}. Put that file there.")
+            self._files[name] = self.enter_context(h5py.File(heavy, "r"))
+        return self._files[name]
+
+
+def _option(element: Element, *names: str) -> str:
+    return next((element.attrib[name].lower() for name in names if name in element.attrib), "")
+
+
+def read_xdmf(path: Path, with_arrays: bool) -> Grid:
+    with _Document(path) as document:
+        leaves = [grid for grid in document.root.iter("Grid") if grid.find("Grid") is None]
+        clock = _times(document)
+        later = {step for grid in document.root.iter("Grid") if _temporal(grid) for step in
+                 grid.findall("Grid")[1:]}  # fmt: skip
+        owners = [g for g in leaves if g not in later and g.find("Geometry") is not None]
+        if not owners:
+            raise InputError(f"{path} has no Grid with a Geometry. Export the mesh with it.")
+        main, xyz = owners[0], _points(document, owners[0])
+        if not all(np.array_equal(xyz, _points(document, grid)) for grid in owners[1:]):
+            names = ", ".join(grid.get("Name", "unnamed") for grid in owners[:10])
+            raise InputError(
+                f"{path} holds {len(owners)} meshes ({names}), and romnet needs one. Export it "
+                "alone, or join the parts (in ParaView, Merge Blocks) and save them as .vtu."
+            )
+
+        at_nodes, at_cells = _attributes(main, "node"), _attributes(main, "cell")
+        node_ids = user_numbers(
+            at_nodes, NODE_NUMBERS, lambda name: document.values(at_nodes[name]), len(xyz)
+        )
+        parts = _topology(document, main)
+        count = sum(len(places) for _, places, _ in parts)
+        ids = user_numbers(
+            at_cells, ELEMENT_NUMBERS, lambda name: document.values(at_cells[name]), count
+        )
+        ids = np.arange(1, count + 1) if ids is None else ids
+        cells = [Cells(family, ids[places], nodes) for family, places, nodes in parts]
+        for name, members in _sets(document, main, "cell", count).items():
+            for part, (_, places, _) in zip(cells, parts, strict=True):
+                if len(rows := np.flatnonzero(np.isin(places, members))):
+                    part.groups[name] = rows
+        for grid in leaves:
+            if grid not in clock and grid is not main and grid.find("Topology") is not None:
+                _add_tags(document, grid, cells)
+        arrays, times = _series(document, leaves, clock, len(xyz)) if with_arrays else ({}, None)
+        return Grid(xyz, cells, node_ids, arrays, times, _sets(document, main, "node", len(xyz)))
+
+
+def _temporal(grid: Element) -> bool:
+    return _option(grid, "CollectionType") == "temporal"
+
+
+def _times(document: _Document) -> dict[Element, float]:
+    """The time of each grid of a temporal collection, or of a lone grid that states one."""
+    clock = {}
+    for series in filter(_temporal, document.root.iter("Grid")):
+        steps = series.findall("Grid")
+        times = np.arange(len(steps), dtype=float)
+        if (listing := series.find("Time[DataItem]")) is not None:
+            given = document.values(listing)
+            slab = _option(listing, "TimeType", "Type") == "hyperslab"
+            times = given[0] + given[1] * times if slab else given
+        clock.update(zip(steps, times.tolist(), strict=True))
+    for grid in document.root.iter("Grid"):
+        if (time := grid.find("Time[@Value]")) is not None:
+            clock[grid] = float(time.attrib["Value"])
+    return clock
+
+
+def _points(document: _Document, grid: Element) -> Floats:
+    geometry = document.resolved(grid.findall("Geometry")[0])
+    kind = _option(geometry, "GeometryType", "Type") or "xyz"
+    if kind in ("xyz", "xy"):
+        xyz = document.values(geometry).reshape(-1, len(kind))
+    elif kind in ("x_y_z", "x_y"):
+        axes = [Element("axis") for _ in geometry]
+        for axis, item in zip(axes, geometry, strict=True):
+            axis.append(item)
+        xyz = np.column_stack([document.values(axis) for axis in axes])
+    else:
+        raise InputError(
+            f"{document.path} is a structured grid ({kind}). Save it as an unstructured one."
+        )
+    return np.pad(xyz.astype(float), ((0, 0), (0, 3 - xyz.shape[1])))
+
+
+def _topology(document: _Document, grid: Element) -> list[tuple[str, Ints, Ints]]:
+    """For each kind of cell: its family, where its cells stand among all, and their nodes."""
+    topology = document.child(grid, "Topology")
+    if topology is None or topology.find("DataItem") is None:
+        return []
+    kind, base = _option(topology, "TopologyType", "Type"), int(topology.get("BaseOffset", 0))
+    flat = document.values(topology).astype(np.int64)
+    claimed = topology.get("NumberOfElements", topology.get("Dimensions", "")).split()[:1]
+    if kind == "mixed":
+        parts = _mixed(flat, base)
+    else:
+        family, size, _ = _TYPES.get(_CODES.get(kind, 0), (f"{kind} of size ", 0, ""))
+        size = size or int(topology.get("NodesPerElement", 1))
+        nodes = flat.reshape(-1, size) - base
+        parts = [(family, np.arange(len(nodes)), nodes)]
+    if claimed and int(claimed[0]) > (count := sum(len(part[1]) for part in parts)):
+        raise ValueError(f"a Topology claims {int(claimed[0]):,} cells of {count:,}")
+    return parts
+
+
+def _mixed(flat: Ints, base: int) -> list[tuple[str, Ints, Ints]]:
+    tables: dict[tuple[str, int], list[Ints]] = defaultdict(list)
+    at = count = 0
+    while at < len(flat):
+        if flat[at] not in _TYPES:  # its length is unknown, so nothing further can be read
+            family = "polyhedron" if flat[at] == 16 else f"XDMF cell {flat[at]} of size "
+            return [(family, np.arange(len(flat)), flat[:, None])]
+        family, size, _ = _TYPES[flat[at]]
+        head, size = (1, size) if size else (2, int(flat[at + 1]))
+        run = run_length(flat, at, head + size, slice(0, head))
+        nodes = flat[at : at + run * (head + size)].reshape(run, -1)[:, head:] - base
+        tables[family, size].append(np.column_stack([count + np.arange(run), nodes]))
+        at, count = at + run * (head + size), count + run
+    joined = {family: np.vstack(parts) for family, parts in tables.items()}
+    return [(family, table[:, 0], table[:, 1:]) for (family, _), table in joined.items()]
+
+
+def _attributes(grid: Element, centre: str) -> dict[str, Element]:
+    return {
+        item.get("Name", ""): item
+        for item in grid.iterfind("Attribute")
+        if (_option(item, "Center") or "node") == centre
+        and _option(item, "AttributeType", "Type") in ("", "scalar", "globalid", "none")
+    }
+
+
+def _sets(document: _Document, grid: Element, centre: str, count: int) -> dict[str, Ints]:
+    sets = {
+        item.get("Name", "unnamed"): document.values(item).astype(np.int64)
+        for item in grid.iterfind("Set")
+        if _option(item, "SetType", "Type") == centre
+    }
+    for name, rows in sets.items():
+        if ((rows < 0) | (rows >= count)).any():
+            raise ValueError(f"the set {name!r} goes beyond the {count:,} {centre}s")
+    return sets
+
+
+def _add_tags(document: _Document, grid: Element, cells: list[Cells]) -> None:
+    """FEniCSx keeps groups as further grids on the same points, with a number for each cell."""
+    for name, item in _attributes(grid, "cell").items():
+        tags = document.values(item)
+        for family, places, nodes in _topology(document, grid) if tags.dtype.kind in "iu" else ():
+            groups = {f"{name}_{tag}": rows for tag, rows in rows_by_value(tags[places]).items()}
+            tagged = Cells(family, places, nodes, groups)
+            if not tagged.solid:
+                cells.append(tagged)
+            for part in (part for part in cells if part.solid and part.kind == tagged.kind):
+                same = first_copy(np.sort(np.vstack([part.nodes, nodes])))[len(part.ids) :]
+                part.groups.update({group: same[rows] for group, rows in groups.items()})
+                if same.max() >= len(part.ids):
+                    raise ValueError(f"{name!r} marks cells that are not in the mesh")
+
+
+def _series(
+    document: _Document, leaves: list[Element], clock: dict[Element, float], count: int
+) -> tuple[dict[str, Floats], Floats | None]:
+    found: dict[str, dict[float | None, Floats]] = defaultdict(dict)
+    for grid in leaves:
+        items = _attributes(grid, "node")
+        items.pop(numbers_name(items, NODE_NUMBERS) or "", None)
+        for name, item in items.items():
+            if len(values := document.values(item)) == count:
+                found[name][clock.get(grid)] = values
+            elif len(values) % count:
+                raise ValueError(f"{name!r} has {len(values):,} values for {count:,} nodes")
+    times = sorted({time for series in found.values() for time in series if time is not None})
+    arrays = {}
+    for name, series in found.items():
+        if None in series or len(series) == len(times):
+            rows = [series.get(time, series.get(None)) for time in times] or [series[None]]
+            arrays[name] = np.array(rows, dtype=float)
+        else:
+            message = f"{document.path}: {name!r} is left out, as some times lack it."
+            warnings.warn(message, stacklevel=1)
+    return arrays, np.array(times) if times else None
