@@ -1,0 +1,210 @@
+"""A deck as a list of cards: a keyword line and its data, with every *INCLUDE followed."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+
+MOST_INCLUDES = 10_000
+DEEPEST_INCLUDE = 50
+LARGEST_NUMBER = 2**31 - 1
+NOTE = "** romnet:"  # a comment to other programs, a card to romnet
+_NO_DIGITS = str.maketrans("", "", "0123456789, \t\n")
+
+
+def key(name: str) -> str:
+    """Letter case and blanks mean nothing in a deck."""
+    return "".join(name.split()).upper()
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    path: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self}: {message}")
+
+    def number(self, text: str) -> float:
+        """A real as Fortran reads it: an empty field is zero, and D marks an exponent too."""
+        try:
+            value = float(text.upper().replace("D", "E") or 0)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(
+                f"{text[:40]!r} is not a number. Use decimal points, and commas between values."
+            )
+        return value
+
+    def whole(self, text: str) -> int:
+        value = self.number(text)
+        if not text or value != int(value) or not 0 <= value <= LARGEST_NUMBER:
+            raise self.error(f"{text[:40]!r} must be a whole number from 0 to {LARGEST_NUMBER}.")
+        return int(value)
+
+
+@dataclass(eq=False)
+class Card:
+    place: Place
+    title: str  # the keyword as written
+    options: dict[str, str]  # by `key`; values as written
+    chunks: list[tuple[Place, str]] = field(default_factory=list)  # runs of data lines
+
+    def __post_init__(self) -> None:
+        self.keyword = key(self.title)
+
+    @property
+    def label(self) -> str:
+        return f"*{self.title} at {self.place}"
+
+    def choice(self, option: str, default: str = "") -> str:
+        return key(self.options.get(option, default))
+
+    def required(self, option: str) -> str:
+        if not self.options.get(option):
+            raise self.place.error(f"*{self.title} needs {option}=... Add it.")
+        return self.options[option]
+
+    def rows(self) -> Iterator[tuple[Place, list[str]]]:
+        """The fields of each data line, less the empty ones at its end."""
+        for start, text in self.chunks:
+            for offset, line in enumerate(text.split("\n")):
+                if line := line.rstrip(", \t"):
+                    fields = [word.strip().strip('"') for word in line.split(",")]
+                    yield Place(start.path, start.line + offset), fields
+
+    def place_of(self, row: int) -> Place:
+        return next((place for i, (place, _) in enumerate(self.rows()) if i == row), self.place)
+
+    def numbers(self, fewest: int, most: int) -> Floats:
+        """(rows, most), with zeros where a row is short."""
+        if (plain := self.plain(fewest, most)) is not None:
+            return plain
+        rows = [self.padded(place, fields, fewest, most) for place, fields in self.rows()]
+        return np.array(rows).reshape(-1, most)
+
+    def padded(self, place: Place, fields: list[str], fewest: int, most: int) -> list[float]:
+        values = [place.number(word) for word in fields]
+        if not fewest <= len(values) <= most:
+            wanted = f"{fewest} to {most}" if fewest < most else most
+            raise place.error(
+                f"*{self.title} takes {wanted} numbers here, not {len(values)}. "
+                "Use decimal points, and commas between values."
+            )
+        return values + [0.0] * (most - len(values))
+
+    def plain(self, fewest: int, most: int) -> Floats | None:
+        """`numbers` at the speed of C, or None unless the data is a regular table."""
+        if not self.chunks:
+            return None
+        try:
+            table = np.loadtxt(io.StringIO(self._text()), delimiter=",", comments=None, ndmin=2)
+        except ValueError:
+            return None
+        if not fewest <= table.shape[1] <= most or not np.isfinite(table).all():
+            return None
+        return np.hstack([table, np.zeros((len(table), most - table.shape[1]))])
+
+    def integers(self) -> Ints | None:
+        """All the data, with -1 after each line, or None unless it is all whole numbers."""
+        text = self._text()
+        if text.translate(_NO_DIGITS):
+            return None
+        words = f"{text}\n".replace(",", " ").replace("\n", " -1 ")
+        values = np.fromstring(words, dtype=np.int64, sep=" ")
+        return values if values.max() <= LARGEST_NUMBER else None
+
+    def _text(self) -> str:
+        return "\n".join(text for _, text in self.chunks)
+
+
+def read_cards(path: Path) -> list[Card]:
+    cards: list[Card] = []
+    includes = 0
+
+    def follow(card: Card, chain: tuple[Path, ...]) -> None:
+        nonlocal includes
+        includes += 1
+        name = card.required("INPUT").replace("\\", "/")
+        tried = [path.parent / name, card.place.path.parent / name]
+        found = next((file for file in tried if _is_file(file)), None)
+        if found is None:
+            raise card.place.error(f"there is no file {tried[0]}. Check the name and its case.")
+        if found.resolve() in chain:
+            raise card.place.error(f"{name} includes itself. Remove this *INCLUDE loop.")
+        if includes > MOST_INCLUDES or len(chain) > DEEPEST_INCLUDE:
+            raise card.place.error(
+                f"a deck may include {MOST_INCLUDES} files, {DEEPEST_INCLUDE} deep. Merge some."
+            )
+        scan(found, (*chain, found.resolve()))
+
+    def scan(file: Path, chain: tuple[Path, ...]) -> None:
+        for place, text, is_keyword in _pieces(file):
+            if is_keyword:
+                card = _card(place, text)
+                if card.keyword != "INCLUDE":
+                    cards.append(card)
+                if card.keyword == "INCLUDE" or "INPUT" in card.options:
+                    follow(card, chain)
+            elif cards:  # text above the first keyword is a title
+                cards[-1].chunks.append((place, text))
+
+    scan(path, (path.resolve(),))
+    return cards
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name too long, or a folder that may not be read
+        return False
+
+
+def _pieces(path: Path) -> Iterator[tuple[Place, str, bool]]:
+    """Keyword lines (True) and runs of data lines (False), without the comments."""
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace") + "\n"
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Check the name.") from error
+    if "\0" in text:
+        raise InputError(f"{path} is binary or UTF-16. Save the deck as UTF-8 text.")
+    done, line, end = 0, 1, 0
+    while (star := text.find("*", end)) >= 0:
+        start, end = text.rfind("\n", 0, star) + 1, text.find("\n", star) + 1
+        if text[start:star].strip():
+            continue
+        if data := text[done:start].rstrip():
+            yield Place(path, line), data, False
+        line += text.count("\n", done, start)
+        if text.startswith(NOTE, star):
+            yield Place(path, line), f"romnet,{text[star + len(NOTE) : end]}", True
+        elif not text.startswith("**", star):
+            last = text[star:end]
+            while last.rstrip().endswith(","):  # parameters may go on over several lines
+                last = text[end : text.find("\n", end) + 1]
+                if "=" not in last or last.lstrip().startswith("*"):
+                    break
+                end += len(last)
+            yield Place(path, line), text[star + 1 : end], True
+        line += text.count("\n", start, end)
+        done = end
+    if data := text[done:].rstrip():
+        yield Place(path, line), data, False
+
+
+def _card(place: Place, line: str) -> Card:
+    parts = line.split('"')  # every other part is quoted, and its commas are text
+    parts[::2] = [part.replace(",", "\0") for part in parts[::2]]
+    title, *words = "".join(parts).split("\0")
+    pairs = (word.partition("=") for word in words if word.strip())
+    return Card(place, title.strip(), {key(name): value.strip() for name, _, value in pairs})

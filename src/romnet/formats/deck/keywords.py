@@ -1,0 +1,98 @@
+"""The keywords, parameters and elements that romnet honours, skips or lacks."""
+
+import re
+from collections.abc import Iterator
+
+from romnet.formats.deck.cards import Card, Place, key
+
+# These leave the answer of a static analysis of isotropic solids as it is.
+SKIPPED = {
+    key(word)
+    for word in re.split(
+        ",",
+        """heading, preprint, output, node print, el print, node file, el file, node output,
+        element output, energy output, energy print, energy file, contact output, contact print,
+        contact file, section print, section file, face print, integrated output, file format,
+        integrated output section, print, monitor, diagnostics, controls, solver controls,
+        section controls, hourglass stiffness, orientation, conductivity, specific heat,
+        latent heat, inelastic heat fraction, electrical conductivity, damping,
+        physical constants, no analysis""",
+    )
+}
+
+# These move or make nodes or elements, so not even the mesh can be read without them.
+MESH_MAKERS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "IMPERFECTION"}
+
+_LOAD = "OP=NEW|MOD AMPLITUDE TIMEDELAY"
+_PROCEDURE = "DIRECT SOLVER"
+# Each keyword's parameters, with their allowed values where those are limited.
+_HONOURED = {
+    "ROMNET": "SHARE FAILURESTRAIN",
+    "NODE": "NSET SYSTEM=R",
+    "SYSTEM": "",
+    "ELEMENT": "TYPE ELSET",
+    "NSET": "NSET ELSET GENERATE INSTANCE INTERNAL UNSORTED",
+    "ELSET": "ELSET GENERATE INSTANCE INTERNAL UNSORTED",
+    "SURFACE": "NAME TYPE=ELEMENT|NODE INTERNAL TRIM",
+    "PART": "NAME",
+    "ENDPART": "",
+    "ASSEMBLY": "NAME",
+    "ENDASSEMBLY": "",
+    "INSTANCE": "NAME PART",
+    "ENDINSTANCE": "",
+    "SOLIDSECTION": "ELSET MATERIAL ORIENTATION CONTROLS",
+    "MATERIAL": "NAME",
+    "ELASTIC": "TYPE=ISO|ISOTROPIC MODULI",
+    "PLASTIC": "HARDENING=ISOTROPIC|KINEMATIC|COMBINED DATATYPE=PARAMETERS NUMBERBACKSTRESSES",
+    "CYCLICHARDENING": "PARAMETERS",
+    "CREEP": "LAW=NORTON|TIME",
+    "EXPANSION": "ZERO TYPE=ISO",
+    "DENSITY": "",
+    "AMPLITUDE": "NAME TIME=TOTALTIME|STEPTIME DEFINITION=TABULAR VALUE=RELATIVE SHIFTX SHIFTY",
+    "TIMEPOINTS": "NAME TIME=TOTALTIME|STEPTIME GENERATE",
+    "INITIALCONDITIONS": "TYPE=TEMPERATURE",
+    "TRANSFORM": "NSET TYPE=R|C",
+    "EQUATION": "",
+    "TIE": "NAME POSITIONTOLERANCE ADJUST CYCLICSYMMETRY TYPE NOROTATION NOTHICKNESS",
+    "CYCLICSYMMETRYMODEL": "N TIE NGRAPH ELSET CHECK",
+    "STEP": "NAME INC INCF NLGEOM=NO AMPLITUDE=RAMP|STEP UNSYMM EXTRAPOLATION SOLVER",
+    "STATIC": _PROCEDURE,
+    "VISCO": f"{_PROCEDURE} CETOL",
+    "ENDSTEP": "",
+    "BOUNDARY": f"{_LOAD} TYPE=DISPLACEMENT",
+    "CLOAD": _LOAD,
+    "DLOAD": _LOAD,
+    "DSLOAD": _LOAD,
+    "TEMPERATURE": _LOAD,
+    "RESTART": "WRITE FREQUENCY OVERLAY NUMBERINTERVAL TIMEMARKS",
+}
+_PARAMETERS = {
+    keyword: {name: values for name, _, values in (word.partition("=") for word in words.split())}
+    | {"INPUT": ""}
+    for keyword, words in _HONOURED.items()
+}
+_SOLVED_ELEMENT = re.compile(r"C3D(4|6|8[RI]?|10[MI]?|15|20R?)(H|HS)?T?")
+_SOLVED_LOAD = re.compile(r"P[1-6]?|GRAV|CENTRIF")
+
+
+def lacking(cards: list[Card]) -> Iterator[tuple[Place, str]]:
+    """What would change the answer and romnet cannot do, with its place."""
+    for card in cards:
+        if card.keyword in SKIPPED:
+            continue
+        if card.keyword not in _PARAMETERS:
+            yield card.place, f"*{card.title.upper()}"
+            continue
+        for name, value in card.options.items():
+            allowed = _PARAMETERS[card.keyword].get(name)
+            if allowed is None or (allowed and key(value) not in allowed.split("|")):
+                yield card.place, f"*{card.title.upper()}, {name}={value}".rstrip("=")
+        if card.keyword == "ELEMENT" and not _SOLVED_ELEMENT.fullmatch(card.choice("TYPE")):
+            yield card.place, f"*ELEMENT, TYPE={card.choice('TYPE')}"
+        if card.keyword in ("DLOAD", "DSLOAD"):
+            kinds: dict[str, Place] = {}
+            for place, fields in card.rows():
+                kinds.setdefault(key("".join(fields[1:2])), place)
+            for kind, place in kinds.items():
+                if kind and not _SOLVED_LOAD.fullmatch(kind):
+                    yield place, f"*{card.title.upper()} of type {kind}"

@@ -1,0 +1,187 @@
+"""The materials and sections of a deck."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from romnet.arrays import Bools, Floats, Ints
+from romnet.errors import InputError
+from romnet.formats.deck.cards import Card, key
+from romnet.formats.deck.model import Model
+from romnet.formats.deck.names import unknown
+from romnet.mechanics.curve import Curve
+from romnet.mechanics.material import Backstress, Expansion, HardeningTable, Material, Norton, Voce
+
+_LAWS = ("ELASTIC", "PLASTIC", "CYCLICHARDENING", "CREEP", "EXPANSION", "DENSITY")
+Laws = dict[str, Card]
+
+
+def read_materials(model: Model) -> tuple[tuple[Material, ...], Ints, float]:
+    """The materials in use, the one of each element, and the m of their creep, A s^n t^m."""
+    defined = _gather(model)
+    used: dict[str, int] = {}
+    assigned = np.full(len(model.mesh.element_ids), -1)
+    for scope, card in model.each("SOLIDSECTION"):
+        if (name := key(card.required("MATERIAL"))) not in defined:
+            known = [laws["MATERIAL"].options["NAME"] for laws in defined.values()]
+            raise unknown(card.place, "material", card.options["MATERIAL"], known)
+        elements = model.elements.find(scope.name, card.required("ELSET"), card.place)
+        assigned[elements] = used.setdefault(name, len(used))
+    if len(bare := model.mesh.element_ids[assigned < 0]):
+        raise InputError(
+            f"{model.path}: {len(bare)} elements, such as {bare[0]}, have no material. "
+            "Give them a *SOLID SECTION."
+        )
+    creeps = [defined[name]["CREEP"] for name in used if "CREEP" in defined[name]]
+    materials = tuple(_material(defined[name]) for name in used)
+    power = float(creeps[0].numbers(2, 4)[0, 2]) if creeps else 0.0
+    for card in creeps:
+        if (card.numbers(2, 4)[:, 2] != power).any() or power <= -1:
+            raise card.place.error(
+                "romnet needs one time exponent m, above -1, for all temperatures and materials."
+            )
+    return materials, assigned, power
+
+
+def _gather(model: Model) -> dict[str, Laws]:
+    defined: dict[str, Laws] = {}
+    laws: Laws | None = None
+    for _, card in model.each("MATERIAL", "ROMNET", *_LAWS):
+        if card.keyword == "MATERIAL":
+            if key(name := card.required("NAME")) in defined:
+                raise card.place.error(f"the material {name} is defined twice. Rename one.")
+            laws = defined[key(name)] = {}
+        elif "SHARE" in card.options:
+            continue
+        if laws is None or card.keyword in laws:
+            raise card.place.error(f"*{card.title} needs a *MATERIAL of its own above it.")
+        laws[card.keyword] = card
+    return defined
+
+
+def _material(laws: Laws) -> Material:
+    name = laws["MATERIAL"].options["NAME"]
+    if "ELASTIC" not in laws:
+        raise laws["MATERIAL"].place.error(f"the material {name} has no *ELASTIC. Add one.")
+    young, poisson = _columns(laws["ELASTIC"], 1, 2)
+    _demand(laws["ELASTIC"], young.y > 0, "Young's modulus must be above 0")
+    inside = (poisson.y > -1) & (poisson.y < 0.5)
+    _demand(laws["ELASTIC"], inside, "Poisson's ratio must lie between -1 and 0.5")
+    material = Material(name=name, young_modulus=young, poisson_ratio=poisson)
+    tables = [young]
+    if card := laws.get("DENSITY"):
+        (density,) = _columns(card, 1, 1)
+        _demand(card, density.y >= 0, "the density must not be negative")
+        material = replace(material, density=density)
+    if card := laws.get("EXPANSION"):
+        tables += _columns(card, 1, 1)
+        datum = card.place.number(card.options.get("ZERO", ""))
+        material = replace(material, expansion=Expansion("secant", tables[-1], datum))
+    if "PLASTIC" in laws:
+        material = _plastic(material, laws["PLASTIC"], laws.get("CYCLICHARDENING"))
+        tables += [material.yield_stress] if material.yield_stress else []
+    elif card := laws.get("CYCLICHARDENING"):
+        raise card.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
+    if card := laws.get("CREEP"):
+        norton = _norton(card)
+        material = replace(material, norton=norton)
+        tables.append(norton.exponent)
+    if card := laws.get("ROMNET"):
+        strain = card.place.number(card.required("FAILURESTRAIN"))
+        _demand(card, np.array(strain > 0), "the failure strain must be above 0")
+        material = replace(material, failure_strain=strain)
+    spans = [curve.x for curve in tables if len(curve.x) > 1]
+    return replace(
+        material,
+        coldest=max((float(x[0]) for x in spans), default=-np.inf),
+        hottest=min((float(x[-1]) for x in spans), default=np.inf),
+    )
+
+
+def _demand(card: Card, holds: Bools, rule: str) -> None:
+    if not holds.all():
+        raise card.place.error(f"in this *{card.title}, {rule}. Correct the table.")
+
+
+def _table(card: Card, fewest: int, count: int) -> Floats:
+    """Rows of `count` values and a temperature, coldest first."""
+    rows = card.numbers(fewest, count + 1)
+    _demand(card, np.array(len(rows) > 0), "a line of data is needed")
+    return rows[np.argsort(rows[:, -1], kind="stable")]
+
+
+def _columns(card: Card, fewest: int, count: int) -> list[Curve]:
+    *values, temperatures = _table(card, fewest, count).T
+    if len(again := temperatures[1:][np.diff(temperatures) == 0]):
+        raise card.place.error(f"*{card.title} lists the temperature {again[0]:g} twice. Keep one.")
+    return [Curve.through(temperatures, column) for column in values]
+
+
+def _flow_curves(card: Card) -> tuple[Floats, list[Curve]]:
+    """Temperatures, and for each the stress against the plastic strain."""
+    rows = _table(card, 1, 2)
+    temperatures, starts = np.unique(rows[:, 2], return_index=True)
+    curves = [Curve.through(part[:, 1], part[:, 0]) for part in np.split(rows, starts[1:])]
+    for curve in curves:
+        rule = "plastic strains must rise from 0 at each temperature"
+        _demand(card, np.r_[curve.x[0] >= 0, np.diff(curve.x) > 0], rule)
+        _demand(card, curve.y >= 0, "stresses must not be negative")
+    return temperatures, curves
+
+
+def _isotropic(material: Material, card: Card) -> Material:
+    if "PARAMETERS" in card.options:
+        start, saturation, rate = _columns(card, 3, 3)
+        return replace(material, yield_stress=start, voce=Voce(saturation, rate))
+    temperatures, curves = _flow_curves(card)
+    strains = np.unique(np.concatenate([[0.0], *(curve.x for curve in curves)]))
+    stress = np.array([curve(strains) for curve in curves])
+    hardening = stress - stress[:, :1]
+    table = HardeningTable(temperatures, strains, hardening) if hardening.any() else None
+    start = Curve.through(temperatures, stress[:, 0])
+    return replace(material, yield_stress=start, hardening_table=table)
+
+
+def _plastic(material: Material, card: Card, cyclic: Card | None) -> Material:
+    kind = card.choice("HARDENING", "ISOTROPIC")
+    if cyclic and kind != "COMBINED":
+        raise cyclic.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
+    if kind == "ISOTROPIC":
+        return _isotropic(material, card)
+    if "DATATYPE" in card.options:
+        count = card.place.whole(card.options.get("NUMBERBACKSTRESSES", "1"))
+        _demand(card, np.array(1 <= count <= 3), "romnet reads 1 to 3 backstresses")
+        start, *rest = _columns(card, 2 * count, 1 + 2 * count)
+        backstresses = tuple(map(Backstress, rest[::2], rest[1::2]))
+    else:
+        temperatures, curves = _flow_curves(card)
+        slopes = [np.diff(c.y) / np.diff(c.x) if len(c.x) > 1 else np.zeros(1) for c in curves]
+        if any(c.x[0] > 0 for c in curves) or not all(np.allclose(s, s[0], 1e-4) for s in slopes):
+            raise card.place.error(
+                "romnet lacks kinematic hardening from a curved table. Give a straight line from "
+                "zero strain, or Chaboche's law by HARDENING=COMBINED, DATA TYPE=PARAMETERS."
+            )
+        start = Curve.through(temperatures, [curve.y[0] for curve in curves])
+        modulus = Curve.through(temperatures, [slope[0] for slope in slopes])
+        backstresses = (Backstress(modulus, Curve.constant(0)),)
+    material = replace(material, yield_stress=start, backstresses=backstresses)
+    return _isotropic(material, cyclic) if cyclic else material
+
+
+def _norton(card: Card) -> Norton:
+    """A deck interpolates A and n in temperature, romnet the drag A^(-1/n): so add points."""
+    factor, exponent, _ = _columns(card, 2, 3)
+    _demand(card, (factor.y > 0) & (exponent.y >= 1), "A must be above 0 and n at least 1")
+    drag = tabulated(lambda t: factor(t) ** (-1 / exponent(t)), factor.x, 1e-3 / exponent.y.max())
+    return Norton(drag, exponent)
+
+
+def tabulated(function: Callable[[Floats], Floats], x: Floats, tolerance: float) -> Curve:
+    """Halve the intervals of `x` until straight lines follow `function` to a relative tolerance."""
+    for _ in range(12):
+        y, middles = function(x), (x[:-1] + x[1:]) / 2
+        size = np.maximum(abs(y[:-1]), abs(y[1:]))
+        coarse = abs(function(middles) - (y[:-1] + y[1:]) / 2) > tolerance * size
+        x = np.union1d(x, middles[coarse])
+    return Curve.through(x, function(x))

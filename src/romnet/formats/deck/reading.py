@@ -1,0 +1,91 @@
+"""A deck as a mesh or as a problem."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from romnet.errors import InputError
+from romnet.formats.deck.cards import Card, read_cards
+from romnet.formats.deck.constraints import read_directions, read_equations, read_supports
+from romnet.formats.deck.keywords import lacking
+from romnet.formats.deck.loads import read_loads
+from romnet.formats.deck.materials import read_materials
+from romnet.formats.deck.model import Model
+from romnet.formats.deck.steps import creep_clock, read_steps
+from romnet.formats.deck.temperatures import read_heating
+from romnet.formats.meshes.checks import checked
+from romnet.mechanics.mesh import Mesh
+from romnet.mechanics.problem import Problem
+
+
+def read_deck_mesh(path: Path | str) -> Mesh:
+    """The solids, sets and surfaces of a deck, whatever else it holds."""
+    path = Path(path)
+    return checked(Model(path, read_cards(path)).mesh, path)
+
+
+def unsupported_keywords(path: Path | str) -> list[str]:
+    """What would keep `read_deck` from solving the whole deck, each with its file and line."""
+    return list(dict.fromkeys(f"{at}: {what}" for at, what in lacking(read_cards(Path(path)))))
+
+
+def read_deck(
+    path: Path | str, *, last_step: int | None = None, field_step: int | None = None
+) -> Problem:
+    """The problem up to `last_step`. A field replaces the temperatures of `field_step`.
+
+    Steps count from 1. By default all are read, and a field replaces the hottest one's.
+    """
+    path = Path(path)
+    cards = read_cards(path)
+    openings = [index for index, card in enumerate(cards) if card.keyword == "STEP"]
+    _check_step(path, "the last step", last_step, len(openings))
+    _check_step(path, "the step that a field replaces", field_step, last_step or len(openings))
+    if last_step is not None and last_step < len(openings):
+        cards = cards[: openings[last_step]]
+    _refuse_what_is_lacking(cards)
+    model = Model(path, cards)
+    if checked(model.mesh, path) is not model.mesh:  # turning them would renumber their faces
+        raise InputError(
+            f"{path}: its elements are mirrored, with negative volumes. Correct their node order."
+        )
+    materials, element_material, creep_power = read_materials(model)
+    steps = read_steps(path, model.scopes[-1].cards, materials)
+    heating, coldest, hottest = read_heating(model, steps, field_step)
+    directions = read_directions(model)
+    has_mass = np.array([material.density is not None for material in materials])
+    creeps = any(material.norton for material in materials)
+    return Problem(
+        mesh=model.mesh,
+        materials=tuple(
+            replace(one, coldest=min(one.coldest, coldest), hottest=max(one.hottest, hottest))
+            for one in materials
+        ),
+        element_material=element_material,
+        supports=read_supports(model, steps, directions),
+        equations=read_equations(model, directions),
+        loads=read_loads(model, steps, directions, has_mass[element_material]),
+        heating=heating,
+        times=np.concatenate([step.times for step in steps]),
+        creep_clock=creep_clock(steps, creep_power) if creeps else None,
+    )
+
+
+def _check_step(path: Path, role: str, number: int | None, count: int) -> None:
+    if number is not None and not 1 <= number <= count:
+        raise InputError(f"{path}: {role} is {number}, but must be one of its {count}, from 1.")
+
+
+def _refuse_what_is_lacking(cards: list[Card]) -> None:
+    found = [(index, *item) for index, card in enumerate(cards) for item in lacking([card])]
+    if not found:
+        return
+    index, place, what = found[0]
+    steps_before = sum(card.keyword == "STEP" for card in cards[: index + 1]) - 1
+    message = f"romnet lacks {what}, which would change the answer. Remove it"
+    message += f", or stop with --last-step {steps_before}." if steps_before > 0 else "."
+    others = {other: at for _, at, other in reversed(found) if other != what}
+    for other, at in list(reversed(others.items()))[:5]:
+        message += f"\n{at}: romnet lacks {other} too."
+    raise place.error(message)

@@ -1,0 +1,158 @@
+"""Materials as the tables of a deck."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from romnet.arrays import Bools, Floats
+from romnet.errors import InputError
+from romnet.formats.deck.cards import NOTE
+from romnet.formats.deck.materials import tabulated
+from romnet.formats.deck.steps import clock_gains
+from romnet.formats.deck.text import real, reals
+from romnet.mechanics.curve import Curve
+from romnet.mechanics.material import Expansion, Material, Norton
+from romnet.mechanics.problem import Problem
+
+LAST_STRAIN = 10.0  # tables are level beyond their end, so straight lines are drawn this far
+VOCE_POINTS = 90  # within 1e-4 of the saturation; CalculiX keeps 200 points a curve
+
+
+def material_lines(
+    material: Material, name: str, creep_power: float, reach: tuple[float, float]
+) -> Iterator[str]:
+    """`reach` is the lowest and highest temperature of the problem."""
+    yield f"*MATERIAL, NAME={name}"
+    if material.failure_strain is not None:
+        yield f"{NOTE} failure strain={real(material.failure_strain)}"
+    factor = creep_factor(material.norton) if material.norton else None
+    elastic = [material.young_modulus, material.poisson_ratio]
+    yield "*ELASTIC"  # CalculiX samples the creep table at these temperatures only
+    yield from _rows(elastic, _knots(*elastic, factor))
+    if material.density:
+        yield "*DENSITY"
+        yield from _rows([material.density], material.density.x)
+    if material.expansion:
+        secant, datum = _secant(material.expansion, reach)
+        yield f"*EXPANSION, ZERO={real(datum)}"
+        yield from _rows([secant], secant.x)
+    if material.yield_stress:
+        yield from _plasticity(material, material.yield_stress)
+    elif _hardens(material) or material.backstresses:
+        raise _inexpressible(material, "hardening without a yield stress")
+    if material.norton and factor:
+        yield "*CREEP, LAW=NORTON"
+        yield from _rows([factor, material.norton.exponent, Curve.constant(creep_power)], factor.x)
+
+
+def creep_factor(norton: Norton) -> Curve:
+    """The A of A s^n."""
+    knots = _knots(norton.drag, norton.exponent)
+    return tabulated(lambda t: norton.drag(t) ** -norton.exponent(t), knots, 1e-3)
+
+
+def creep_timing(problem: Problem) -> tuple[Bools, float, bool]:
+    """Which steps creep, the m of their clock's pace t^m, and whether that takes DIRECT."""
+    if not any(material.norton for material in problem.materials):
+        return np.zeros(len(problem.times), dtype=bool), 0.0, False
+    times = np.r_[0, problem.times]
+    gains = np.diff(problem.creep_clock(times) if problem.creep_clock else times)
+    creeps = gains > 0
+
+    def misfit(power: float, direct: bool) -> float:
+        ratios = clock_gains(times, power, direct)[creeps] / gains[creeps]
+        return float(np.sum(np.log(ratios) ** 2))
+
+    if misfit(0, True) < 1e-12:
+        return creeps, 0.0, False
+    for direct in (False, True):
+        fit = minimize_scalar(
+            partial(misfit, direct=direct), bounds=(-0.999, 5), options={"xatol": 1e-10}
+        )
+        if fit.fun < 1e-10:
+            return creeps, round(float(fit.x), 7), direct
+    raise InputError("A deck cannot express this creep clock: its pace must be a power of time.")
+
+
+def _inexpressible(material: Material, what: str) -> InputError:
+    return InputError(
+        f"The material {material.name} has {what}, which a CalculiX deck cannot express. "
+        "Export a study without it."
+    )
+
+
+def _knots(*curves: Curve | None) -> Floats:
+    varying = [curve.x for curve in curves if curve and len(curve.x) > 1]
+    return np.unique(np.concatenate(varying)) if varying else np.zeros(1)
+
+
+def _rows(curves: list[Curve], temperatures: Floats) -> Iterator[str]:
+    return (reals(*(float(curve(t)) for curve in curves), t) for t in temperatures)
+
+
+def _secant(expansion: Expansion, reach: tuple[float, float]) -> tuple[Curve, float]:
+    """The secant coefficient and the temperature that it is measured from."""
+    curve = expansion.curve
+    if expansion.kind == "secant":
+        return curve, expansion.datum
+    x = np.union1d(curve.x, [reach[0], max(reach[1], reach[0] + 1)])
+    y = curve(x)
+    areas = np.r_[0, np.cumsum(np.diff(x) * (y[1:] + y[:-1]) / 2)]
+
+    def secant(t: Floats) -> Floats:
+        t = np.maximum(t, x[0] + 1e-6 * (x[1] - x[0]))  # its limit at the datum
+        if expansion.kind == "elongation":
+            return (curve(t) - y[0]) / (t - x[0])
+        below = np.searchsorted(x, t) - 1
+        return (areas[below] + (t - x[below]) * (y[below] + curve(t)) / 2) / (t - x[0])
+
+    return tabulated(secant, x, 2e-5), float(x[0])
+
+
+def _hardens(material: Material) -> bool:
+    return bool(material.linear_hardening or material.voce or material.hardening_table)
+
+
+def _plasticity(material: Material, start: Curve) -> Iterator[str]:
+    if not material.backstresses:
+        yield "*PLASTIC"
+        yield from _flow_stress(material, start)
+        return
+    if any(backstress.recall.y.any() for backstress in material.backstresses):
+        raise _inexpressible(material, "Chaboche's backstress with recall")
+    moduli = [backstress.modulus for backstress in material.backstresses]
+    yield f"*PLASTIC, HARDENING={'COMBINED' if _hardens(material) else 'KINEMATIC'}"
+    for t in _knots(start, *moduli):
+        yield reals(float(start(t)), 0, t)
+        yield reals(float(start(t) + LAST_STRAIN * sum(m(t) for m in moduli)), LAST_STRAIN, t)
+    if _hardens(material):
+        yield "*CYCLIC HARDENING"
+        yield from _flow_stress(material, start)
+
+
+def flow_strains(material: Material) -> Floats:
+    strains = [np.array([0.0, LAST_STRAIN])]
+    if material.hardening_table:
+        strains.append(material.hardening_table.strains)
+    if material.voce and len(rates := material.voce.rate.y[material.voce.rate.y > 0]):
+        even = -2 * np.log1p(-np.arange(VOCE_POINTS) / VOCE_POINTS)  # spreads the error evenly
+        strains += [np.r_[even, 20] / rate for rate in (rates.min(), rates.max())]
+    return np.unique(np.concatenate(strains))
+
+
+def _flow_stress(material: Material, start: Curve) -> Iterator[str]:
+    voce, table, slope = material.voce, material.hardening_table, material.linear_hardening
+    columns = [Curve(table.temperatures, column) for column in table.hardening.T] if table else []
+    knots = _knots(start, slope, *columns[:1], *((voce.saturation, voce.rate) if voce else ()))
+    if voce and np.ptp(voce.rate.y):  # then the stress is not linear between temperatures
+        knots = np.union1d(knots, tabulated(lambda t: voce.rate(t) ** 2, knots, 3e-4).x)
+    strains = flow_strains(material)
+    for t in knots:
+        stress = start(t) + strains * (slope(t) if slope else 0)
+        if voce:
+            stress -= voce.saturation(t) * np.expm1(-voce.rate(t) * strains)
+        if table:
+            stress += np.interp(strains, table.strains, [column(t) for column in columns])
+        yield from (reals(*point, t) for point in zip(stress, strains, strict=True))

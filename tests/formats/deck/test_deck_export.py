@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from boxes import box, faces_on
+from decks import ccx, gap, needs_ccx
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from romnet.errors import InputError, SolveError
+from romnet.formats.deck import read_deck, unsupported_keywords, write_deck
+from romnet.formats.deck.calculix import run_calculix
+from romnet.formats.deck.text import real
+from romnet.mechanics.curve import RAMP, Curve
+from romnet.mechanics.full import solve
+from romnet.mechanics.material import Backstress, Expansion, Material, Norton, Voce
+from romnet.mechanics.problem import Heating, Problem, Scaled, Support, Traction
+
+ONE = Curve.constant
+
+
+def hot(cold, warm):
+    return Curve.through([20, 700], [cold, warm])
+
+
+def pulled(kind="tet10", force=10.0, **laws):
+    """A hot bar, clamped at one end and pulled askew at the other."""
+    mesh = box(kind, (2, 1, 1), size=(2, 1, 1))
+    near, far = (np.flatnonzero(mesh.xyz[:, 0] == x) for x in (0, 2))
+    material = Material(
+        name="steel",
+        young_modulus=hot(2e5, 1e5),
+        poisson_ratio=ONE(0.3),
+        expansion=Expansion("secant", hot(1e-5, 1.4e-5), 20),
+        yield_stress=hot(300, 150),
+        voce=Voce(ONE(100), ONE(50)),
+        failure_strain=0.4,
+    )
+    pull = Scaled(np.full(len(far), 0.03), RAMP)
+    return Problem(
+        mesh=mesh,
+        materials=(replace(material, **laws),),
+        element_material=np.zeros(len(mesh.element_ids), int),
+        supports=(
+            *(Support("clamp", near, np.tile(axis, (len(near), 1))) for axis in np.eye(3)),
+            Support("pull", far, np.tile([0.96, 0.28, 0], (len(far), 1)), (pull,)),
+        ),
+        loads=(Traction("shear", faces_on(mesh, far), np.array([0, 0, force]), RAMP),),
+        heating=Heating(np.full(len(mesh.xyz), 20.0), 400 + 100 * mesh.xyz[:, 0], (RAMP,)),
+        times=np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1]),
+    )
+
+
+LAWS = {
+    "voce": {},
+    "varying voce": {"voce": Voce(hot(100, 60), hot(50, 120)), "linear_hardening": hot(900, 300)},
+    "instantaneous": {"expansion": Expansion("instantaneous", hot(1e-5, 2e-5))},
+    "elongation": {
+        "expansion": Expansion("elongation", Curve.through([0, 300, 900], [0, 3e-3, 2e-2]))
+    },
+    "viscous": {"norton": Norton(hot(900, 400), hot(4, 3))},
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_tabulated_laws_read_back_to_the_same_answer(tmp_path, name):
+    problem = pulled(**LAWS[name])
+    again = read_deck(write_deck(tmp_path / "out.inp", problem)[0])
+
+    field = problem.heating.mean - 80 * problem.mesh.xyz[:, 1]
+    first, second = solve(problem, field), solve(again, field)
+
+    assert gap(second.displacement, first.displacement) < 2e-4
+    assert gap(second.damage, first.damage) < 2e-4
+    assert not again.heating.fixed
+    assert not unsupported_keywords(tmp_path / "out.inp")
+
+
+@needs_ccx
+@pytest.mark.parametrize(
+    ("kind", "name"), [("tet4", "voce"), ("hex20", "viscous"), ("tet10", "varying voce")]
+)
+def test_calculix_gives_the_snapshots_that_romnet_does(kind, name):
+    problem = pulled(kind, **LAWS[name])
+    block = replace(problem.mesh.blocks[0], integration="full" if kind == "hex20" else "default")
+    ids = 1000 * problem.mesh.node_ids[::-1]
+    problem = replace(problem, mesh=replace(problem.mesh, blocks=(block,), node_ids=ids))
+    field = problem.heating.mean + 30
+
+    expected = solve(problem, field, steps=True).step_displacement[0]
+
+    assert gap(run_calculix(problem, field), expected) < 1e-3
+
+
+@needs_ccx
+def test_a_collapse_in_calculix_is_a_solve_error():
+    with pytest.raises(SolveError, match="CalculiX failed"):
+        run_calculix(pulled("hex8", force=1e4))
+
+
+@needs_ccx
+def test_names_stay_text(tmp_path):
+    names = ["a\n*INCLUDE, INPUT=x", "A__INCLUDE__INPUT_x", "7", "nall", "é" * 99, ""]
+    problem = pulled(name="*STEP\n, x=1")
+    problem.mesh.node_sets.update({name: np.array([i]) for i, name in enumerate(names)})
+
+    (path,) = write_deck(tmp_path / "out.inp", problem)
+
+    sets = list(read_deck(path).mesh.node_sets.values())[1 : 1 + len(names)]
+    assert_array_equal(sets, np.arange(len(names))[:, None])
+    assert_allclose(ccx(path)[0], problem.times)
+
+
+def test_several_fields_give_one_deck_each(tmp_path):
+    problem = pulled()
+    fields = problem.heating.mean + np.array([[0], [25]])
+    paths = write_deck(tmp_path / "out.inp", problem, fields)
+    assert [path.name for path in paths] == ["out-1.inp", "out-2.inp"]
+    assert_allclose([read_deck(path).heating.mean for path in paths], fields)
+
+
+def test_what_a_deck_cannot_express_is_refused_and_leaves_no_file(tmp_path):
+    with pytest.raises(InputError, match="steel has Chaboche's backstress"):
+        write_deck(tmp_path / "out.inp", pulled(backstresses=(Backstress(ONE(1e4), ONE(50)),)))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("laws", "message"),
+    [
+        ({"backstresses": (Backstress(hot(1e4, 5e3), ONE(0)),)}, "softens"),
+        ({"norton": Norton(ONE(1000), ONE(8))}, "below 1e-20"),
+    ],
+)
+def test_laws_that_calculix_gets_wrong_are_exported_with_a_warning(tmp_path, laws, message):
+    problem = pulled(**laws)
+    with pytest.warns(UserWarning, match=message):
+        (path,) = write_deck(tmp_path / "out.inp", problem)
+    assert gap(solve(read_deck(path)).displacement, solve(problem).displacement) < 2e-4
+    with pytest.raises(InputError, match=message):
+        run_calculix(problem)
+
+
+@settings(derandomize=True)
+@given(st.floats(-1e300, 1e300, allow_subnormal=False))
+def test_numbers_fit_calculixs_fields(value):
+    assert len(real(value)) <= 20
+    assert float(real(value)) == pytest.approx(value, rel=1e-12, abs=0)
