@@ -1,0 +1,152 @@
+"""Supports and equations, eliminated: u = expansion q + imposed(t)."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from romnet.arrays import Bools, Floats, Ints
+from romnet.errors import InputError
+from romnet.mechanics.linear.structure import Sparse, rigid_modes
+from romnet.mechanics.problem import Problem
+
+Combination = dict[int, float]
+_NEGLIGIBLE = 1e-4  # of an equation's largest term: what is left of one that repeats others
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """`q` has three components a node, like u; `free` projects it on those that are unknowns."""
+
+    expansion: Sparse
+    free: Sparse
+    imposed: Sparse  # (unknowns, 1 + steps), from time 0
+
+    @classmethod
+    def build(cls, problem: Problem) -> "Constraints":
+        frames, fixed, imposed = _supports(problem)
+        count = len(frames)
+        turn = Sparse(sparse.bsr_array((frames, np.arange(count), np.arange(count + 1))))
+        turn.eliminate_zeros()
+        dependent = _eliminate(problem, frames, fixed, imposed)
+        independent = np.ones(3 * count)
+        independent[list(dependent)] = 0
+        rows = np.repeat(np.array(list(dependent), int), list(map(len, dependent.values())))
+        columns = np.array([dof for terms in dependent.values() for dof in terms], int)
+        factors = np.array([factor for terms in dependent.values() for factor in terms.values()])
+        local = Sparse((factors, (rows, columns)), turn.shape) + sparse.diags_array(independent)
+        unknown = sparse.diags_array(independent * ~fixed, format="csr") @ turn.T
+        return cls(Sparse(turn @ local @ unknown), Sparse(turn @ unknown), turn @ local @ imposed)
+
+    def check_held(self, problem: Problem, graph: Sparse) -> None:
+        """Refuse a part that can move as a rigid body."""
+        mesh, used = problem.mesh, problem.mesh.used_nodes
+        bodies, body = np.unique(connected_components(graph)[1][used], return_inverse=True)
+        dofs = (3 * used[:, None] + np.arange(3)).ravel()
+        columns = 6 * np.repeat(body, 3)[:, None] + np.arange(6)
+        entries = rigid_modes(mesh.xyz[used]).ravel(), (np.repeat(dofs, 6), columns.ravel())
+        modes = Sparse(entries, (3 * len(mesh.xyz), 6 * len(bodies)))
+        violation = modes - self.expansion @ modes
+        gram = Sparse(violation.T @ violation)
+        count, linked = connected_components(
+            gram + sparse.block_diag([np.ones((6, 6))] * len(bodies))
+        )
+        for members in (np.flatnonzero(linked == label) for label in range(count)):
+            values, vectors = np.linalg.eigh(gram[members][:, members].toarray())
+            if loose := int((values < 1e-11 + 1e-14 * values[-1]).sum()):
+                shares = (vectors[:, :loose] ** 2).sum(axis=1)
+                first = members[np.flatnonzero(shares > 0.99 * shares.max())[0]]
+                node = mesh.node_ids[used[np.argmax(body == first // 6)]]
+                motion = ("slide along", "turn about")[first % 6 // 3]
+                raise InputError(
+                    f"The part that holds node {node} is free to move as a rigid body: it can "
+                    f"{motion} {'xyz'[first % 3]} ({loose} of its motions are free). Add supports."
+                )
+
+
+def _supports(problem: Problem) -> tuple[Floats, Bools, Sparse]:
+    """A frame for each node, which of its axes are fixed, and their motion at each time."""
+    count, times = len(problem.mesh.xyz), np.r_[0, problem.times]
+    supports = problem.supports
+    nodes = np.concatenate([np.empty(0, int), *(support.nodes for support in supports)])
+    directions = np.concatenate([np.empty((0, 3)), *(support.directions for support in supports)])
+    owner = np.repeat(np.arange(len(supports)), [len(support.nodes) for support in supports])
+    wanted = np.zeros((len(nodes), len(times)))
+    for index, support in enumerate(supports):
+        for motion in support.motions:
+            wanted[owner == index] += np.outer(motion.values, motion.amplitude(times))
+
+    held, row = np.unique(nodes, return_inverse=True)
+    normal, right = np.zeros((len(held), 3, 3)), np.zeros((len(held), 3, len(times)))
+    np.add.at(normal, row, directions[:, :, None] * directions[:, None])
+    np.add.at(right, row, directions[:, :, None] * wanted[:, None])
+    values, axes = np.linalg.eigh(normal)
+    stiff = values > 1e-8
+    motion = axes.transpose(0, 2, 1) @ right / np.where(stiff, values, np.inf)[:, :, None]
+    miss = abs(np.einsum("ci,cit->ct", directions, (axes @ motion)[row]) - wanted).max(1, initial=0)
+    if (wrong := miss > 1e-6 * abs(wanted).max(initial=0)).any():
+        node = nodes[np.argmax(wrong)]
+        names = dict.fromkeys(supports[index].name for index in owner[wrong & (nodes == node)])
+        raise InputError(
+            f"Contradictory supports at node {problem.mesh.node_ids[node]}: {' and '.join(names)} "
+            "impose different displacements there. Change a value, or take the node out of one set."
+        )
+    frames, fixed = np.tile(np.eye(3), (count, 1, 1)), np.ones((count, 3), bool)
+    fixed[problem.mesh.used_nodes] = False
+    for equations in problem.equations:  # a node outside the solids may steer others
+        fixed[equations.nodes] = False
+    frames[held], fixed[held] = axes, stiff | fixed[held]
+    index, axis, time = np.nonzero(motion)
+    entries = motion[index, axis, time], (3 * held[index] + axis, time)
+    return frames, fixed.ravel(), Sparse(entries, (3 * count, len(times)))
+
+
+def _eliminate(
+    problem: Problem, frames: Floats, fixed: Bools, imposed: Sparse
+) -> dict[int, Combination]:
+    """Gaussian elimination of the equations: each dependent unknown in terms of the others."""
+    dependent: dict[int, Combination] = {}
+    users: dict[int, set[int]] = defaultdict(set)
+    is_fixed, largest_motion = fixed.tolist(), abs(imposed.data).max(initial=0)
+    for equations in problem.equations:
+        local = np.einsum("ti,tij->tj", equations.vectors, frames[equations.nodes])
+        for dofs, factors in _rows(equations.rows, equations.nodes, local):
+            row: Combination = defaultdict(float)
+            for dof, factor in zip(dofs, factors, strict=True):
+                for other, share in dependent.get(dof, {dof: 1.0}).items():
+                    row[other] += factor * share
+            size = max(map(abs, factors))
+            best = max((abs(factor) for dof, factor in row.items() if not is_fixed[dof]), default=0)
+            if best <= _NEGLIGIBLE * size:
+                miss = np.array(list(row.values())) @ imposed[list(row)] if row else 0
+                if np.abs(miss).max() > 10 * _NEGLIGIBLE * size * largest_motion:
+                    raise InputError(
+                        f"{equations.name} contradicts the supports at node "
+                        f"{problem.mesh.node_ids[dofs[0] // 3]}. Take the node out of one of them."
+                    )
+                continue
+            pivot = next(d for d, f in row.items() if not is_fixed[d] and abs(f) >= 0.3 * best)
+            scale = -1 / row.pop(pivot)
+            terms = {d: scale * f for d, f in row.items() if abs(f) > 1e-13 * size}
+            for user in users.pop(pivot, ()):
+                share = dependent[user].pop(pivot)
+                for dof, factor in terms.items():
+                    dependent[user][dof] = dependent[user].get(dof, 0.0) + share * factor
+                    users[dof].add(user)
+            dependent[pivot] = terms
+            for dof in terms:
+                users[dof].add(pivot)
+    return dependent
+
+
+def _rows(rows: Ints, nodes: Ints, vectors: Floats) -> list[tuple[list[int], list[float]]]:
+    """The unknowns and factors of each equation, in the order given."""
+    grouped: dict[int, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
+    term, axis = np.nonzero(vectors)
+    columns = rows[term].tolist(), (3 * nodes[term] + axis).tolist(), vectors[term, axis].tolist()
+    for row, dof, factor in zip(*columns, strict=True):
+        grouped[row][0].append(dof)
+        grouped[row][1].append(factor)
+    return list(grouped.values())

@@ -1,0 +1,142 @@
+"""The full solver."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from romnet import threads
+from romnet.arrays import Floats
+from romnet.errors import SolveError
+from romnet.mechanics.kernels.plasticity import ACCUMULATED
+from romnet.mechanics.newton import Body, Newton
+from romnet.mechanics.problem import Problem
+from romnet.mechanics.raising import from_corners
+from romnet.mechanics.results import Results
+from romnet.mechanics.stiffness import Stiffness
+from romnet.mechanics.structure import Structure, between
+from romnet.method.stepping import march
+
+TOLERANCE = 1e-5  # of the residual force, over the loads and reactions
+_DIRECT_TOLERANCE = 1e-8  # where the matrix is factorised whole, more digits cost next to nothing
+_EVALUATIONS = 60
+_CUTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A converged step. Read what you need before the solver moves on."""
+
+    structure: Structure
+    body: Body
+    displacement: Floats  # (unknowns,) hidden nodes too
+    internal: Floats
+
+    def plastic_strain(self) -> Floats:
+        return self.structure.geometry.at_points([s[:, :, ACCUMULATED] for s in self.body.state])
+
+    def stress(self) -> Floats:
+        return self.structure.geometry.at_points([r[:, :, :6] for r in self.body.responses])
+
+    def reaction(self) -> Floats:
+        """(user's nodes, 3): the force that supports and equations exert on the part."""
+        count = len(self.structure.given.mesh.xyz)
+        reaction = (self.internal - self.body.external).reshape(-1, 3)
+        if len(reaction) > count:
+            hidden = from_corners(self.structure.problem.mesh)[count:, :count]
+            return reaction[:count] + hidden.T @ reaction[count:]
+        return reaction
+
+
+def von_mises(stress: Floats) -> Floats:
+    deviator = stress[..., :3] - stress[..., :3].mean(axis=-1, keepdims=True)
+    return np.sqrt(1.5 * (deviator**2).sum(axis=-1) + 3 * (stress[..., 3:] ** 2).sum(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class FullSolver:
+    structure: Structure
+
+    @cached_property
+    def stiffness(self) -> Stiffness:
+        return Stiffness(self.structure)
+
+    def steps(
+        self, field: Floats, guess: Floats | None = None, tolerance: float | None = None
+    ) -> Iterator[Step]:
+        """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves iterations."""
+        structure, stiffness = self.structure, self.stiffness
+        tolerance = tolerance or (_DIRECT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
+        body = Body(structure, field)
+        newton = Newton(structure, stiffness, body, tolerance, guess)
+        P["last"] = newton
+        rest = np.zeros((stiffness.top.prolongation.shape[1], 1))
+        for time, x, alive in march(newton, rest, len(structure.times) - 1, _EVALUATIONS, _CUTS):
+            if not alive.all():
+                raise SolveError(_failure(structure, time, newton.relative_residual, tolerance))
+            yield Step(structure, body, newton.displacement(x), newton.internal)
+
+    def outputs(self, field: Floats, every_step: bool = False) -> dict[str, Floats]:
+        """The attributes of `Results` that belong to one field."""
+        count = len(self.structure.given.mesh.xyz)
+        history: dict[str, list[Floats]] = {}
+        for step in self.steps(field):
+            displacement = step.displacement.reshape(-1, 3)[:count]
+            if every_step:
+                history.setdefault("step_displacement", []).append(displacement)
+                history.setdefault("step_reaction", []).append(step.reaction())
+                history.setdefault("step_stress", []).append(step.stress())
+                history.setdefault("step_plastic_strain", []).append(step.plastic_strain())
+        return {
+            "displacement": displacement,
+            "plastic_strain": step.plastic_strain(),
+            "von_mises": von_mises(step.stress()),
+        } | {name: np.array(values) for name, values in history.items()}
+
+
+from romnet.mechanics.newton import P
+
+
+def _failure(structure: Structure, time: float, residual: float, tolerance: float) -> str:
+    cause = (
+        "The load has probably reached the collapse load at this temperature: lower it, or give "
+        "the material its hardening."
+        if time > 0 and structure.problem.loads
+        else "Look for a mechanism, such as bodies that hang on one node or a single row of "
+        "reduced-integration elements, or for a material that softens."
+    )
+    return (
+        f"No equilibrium beyond time {between(structure.times, time):.6g} of "
+        f"{structure.times[-1]:g} (step {int(time) + 1}), even in steps {2**_CUTS} times smaller: "
+        f"the residual is {residual:.1e} and must reach {tolerance:.0e}. {cause}"
+    )
+
+
+def results(structure: Structure, **arrays: Any) -> Results:
+    """`Results` with the structure's points, and the damage where failure strains are known."""
+    geometry, problem = structure.geometry, structure.given
+    limits = np.array([material.failure_strain or np.inf for material in problem.materials])
+    if "damage" not in arrays and np.isfinite(limits).any():
+        strain = arrays["plastic_strain"]
+        inverse = 1 / limits[problem.element_material[geometry.point_element]]
+        arrays["damage"] = strain * inverse.astype(strain.dtype)
+    return Results(
+        node_ids=problem.mesh.node_ids,
+        point_element=problem.mesh.element_ids[geometry.point_element],
+        point_xyz=geometry.point_xyz,
+        point_weight=geometry.point_weight,
+        step_times=problem.times if "step_stress" in arrays else None,
+        **arrays,
+    )
+
+
+def solve(problem: Problem, fields: Floats | None = None, steps: bool = False) -> Results:
+    """Solve for each field, or for the problem's mean; with `steps`, keep every step."""
+    solver, mean = FullSolver(Structure(problem)), problem.heating.mean
+    fields = np.reshape(mean if fields is None else fields, (-1, *mean.shape))
+    for index, field in enumerate(fields):
+        solver.structure.check_field(field, f"Field {index}")
+    each = list(threads.stream(lambda field: solver.outputs(field, steps), fields, len(fields)))
+    return results(solver.structure, **{k: np.array([one[k] for one in each]) for k in each[0]})

@@ -1,0 +1,1 @@
+"""Compiled arithmetic. Kernels check nothing and allocate nothing; their callers do."""

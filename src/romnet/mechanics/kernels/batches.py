@@ -1,0 +1,134 @@
+"""Kernels with 16 fields in the lanes, in single precision."""
+
+from romnet.arrays import Floats, Ints
+from romnet.mechanics.kernels.elements import Packs, nodal_force, respond
+from romnet.mechanics.kernels.lanes import (
+    WIDTH,
+    Vector,
+    at,
+    inlined,
+    kernel,
+    like,
+    load,
+    sqrt,
+    store,
+)
+from romnet.mechanics.kernels.plasticity import (
+    ACCUMULATED,
+    RESPONSE,
+    SHEAR,
+    contract,
+    load_tensor,
+    shifted,
+    store_tensor,
+    update,
+)
+
+
+@inlined
+def _temperature(frames: Floats, first: int, stride: int, amplitudes: Floats) -> Vector:
+    T = like(frames, 0)
+    for frame in range(len(amplitudes)):
+        T += at(amplitudes, frame) * load(frames, first + frame * stride)
+    return T
+
+
+@kernel
+def point_stresses(
+    rows: Ints,
+    law: Floats,
+    initial_strain: Floats,
+    frames: Floats,
+    amplitudes: Floats,
+    duration: float,
+    strain: Floats,
+    old: Floats,
+    new: Floats,
+    stress: Floats,
+    response: Floats,
+) -> None:
+    """Stresses at the `rows` of `strain`, (points, 6, fields), with shears times sqrt(2).
+
+    `frames` is (rows, frames, fields), the states are (rows, fields / 16, slots, 16), and
+    `response` is scratch.
+    """
+    fields, half = strain.shape[2], 0.5**0.5
+    for k in range(len(rows)):
+        initial = like(strain, at(initial_strain, k))
+        for first in range(0, fields, WIDTH):
+            T = _temperature(frames, k * len(amplitudes) * fields + first, fields, amplitudes)
+            place = at(rows, k) * 6 * fields + first
+            e = load_tensor(strain, place, fields)
+            tensor = e[0], e[1], e[2], half * e[3], half * e[4], half * e[5]
+            i = (k * fields + first) * old.shape[2]
+            update(law, tensor, T, initial, duration, old, new, i, response, 0)
+            s = load_tensor(response, 0, WIDTH)
+            mandel = s[0], s[1], s[2], 2 * half * s[3], 2 * half * s[4], 2 * half * s[5]
+            store_tensor(stress, place, fields, mandel)
+
+
+@inlined
+def _add_forces(packs: Packs, pack: int, k: int, response: Floats, forces: Floats) -> None:
+    points, size = len(packs.heat), packs.nodes.shape[1]
+    shear = like(response, 0)
+    for q in range(points):
+        weight = at(packs.weights, (pack * points + q) * WIDTH + k)
+        shear += weight * load(response, (q * RESPONSE + SHEAR) * WIDTH)
+    for a in range(size):
+        x, y, z = nodal_force(packs, pack, k, response, a)
+        i = 4 * WIDTH * at(packs.nodes, (pack * size + a) * WIDTH + k)
+        for value in (x, y, z, shear):
+            store(forces, i, load(forces, i) + value)
+            i += WIDTH
+
+
+@kernel
+def recover(
+    packs: Packs,
+    points: Ints,
+    displacement: Floats,
+    frames: Floats,
+    amplitudes: Floats,
+    durations: Floats,
+    watched: Ints,
+    whole: bool,
+    state: Floats,
+    forces: Floats,
+    outputs: Floats,
+    u: Floats,
+    corners: Floats,
+    response: Floats,
+) -> None:
+    """Integrate the material of a group's elements through some steps.
+
+    `displacement` is (nodes, 3, steps, 16) and `frames` (nodes, frames, 16). `state` is (elements,
+    points, slots, 16), or one element's if these steps are the `whole` history. A step
+    with `watched` of 0 or more adds the nodal forces, and the shear stiffness times the volume
+    around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2, all points, 16),
+    takes the plastic strain and von Mises stress. The last three are scratch.
+    """
+    size, steps = packs.nodes.shape[1], len(durations)
+    for element in range(len(points)):
+        pack, k = divmod(element, WIDTH)
+        own = state[0 if whole else element]
+        if whole:
+            for i in range(0, own.size, WIDTH):
+                store(own, i, like(own, 0))
+        for step in range(steps):
+            for a in range(size):
+                node = at(packs.nodes, (pack * size + a) * WIDTH + k)
+                for axis in range(3):
+                    value = load(displacement, ((3 * node + axis) * steps + step) * WIDTH)
+                    store(u, (3 * a + axis) * WIDTH, value)
+                if a < len(corners):
+                    first = node * frames.shape[1] * WIDTH
+                    store(corners, a * WIDTH, _temperature(frames, first, WIDTH, amplitudes[step]))
+            respond(packs, pack, k, u, corners, durations[step], own, own, response)
+            if watched[step] >= 0:
+                _add_forces(packs, pack, k, response, forces[watched[step]])
+        for q in range(len(own)):
+            s = load_tensor(response, q * RESPONSE * WIDTH, WIDTH)
+            s = shifted(s, (s[0] + s[1] + s[2]) * (-1 / 3))
+            place = points[element, q] * WIDTH
+            store(outputs[0], place, load(own[q], ACCUMULATED * WIDTH))
+            store(outputs[1], place, sqrt(1.5 * contract(s, s)))

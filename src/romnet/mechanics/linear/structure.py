@@ -1,0 +1,141 @@
+"""What stays the same from one stiffness matrix to the next: patterns, orderings and transfers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from romnet.arrays import Floats, Ints
+from romnet.mechanics.kernels.blocks import Blocks, aggregate
+from romnet.mechanics.kernels.lanes import aligned, aligned_copy
+
+Sparse = sparse.csr_array
+
+
+def graph_of(matrix: Sparse) -> Sparse:
+    """Which 3 x 3 blocks of a matrix hold something."""
+    entries = matrix.tocoo()
+    shape = matrix.shape[0] // 3, matrix.shape[1] // 3
+    return Sparse((np.ones(entries.nnz, bool), (entries.row // 3, entries.col // 3)), shape)
+
+
+def by_axis(nodal: Sparse) -> Sparse:
+    """A map between nodes, applied to each of three components."""
+    return Sparse(sparse.kron(nodal, sparse.eye_array(3), "csr"))
+
+
+def blocks_of(matrix: Sparse, dtype: DTypeLike) -> Blocks:
+    blocked = matrix.tobsr((3, 3))
+    blocked.sort_indices()
+    starts, columns = blocked.indptr.astype(np.int32), blocked.indices.astype(np.int32)
+    return Blocks(starts, columns, aligned_copy(blocked.data, dtype))
+
+
+def zero_blocks(graph: Sparse, dtype: DTypeLike) -> Blocks:
+    starts, columns = np.asarray(graph.indptr, np.int32), np.asarray(graph.indices, np.int32)
+    return Blocks(starts, columns, aligned((graph.nnz, 3, 3), dtype))
+
+
+def as_sparse(matrix: Blocks) -> sparse.bsr_array:
+    size = 3 * (len(matrix.starts) - 1)
+    return sparse.bsr_array((matrix.data, matrix.columns, matrix.starts), shape=(size, size))
+
+
+def rigid_modes(xyz: Floats) -> Floats:
+    """Three translations and three rotations about the centre, (3 nodes, 6), of like size."""
+    arms = (xyz - xyz.mean(axis=0)) / np.ptp(xyz, axis=0).max()
+    turns = np.cross(np.eye(3), arms[:, None]).transpose(0, 2, 1)
+    return np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2).reshape(-1, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One matrix of the hierarchy: A = R A_above P + padding, with R the transpose of P.
+
+    Its nodes are numbered strip by strip, all even strips first. Two strips of one parity do not
+    touch, so threads can sweep them at once, with a result that does not depend on their number.
+    """
+
+    prolongation: Sparse
+    graph: Sparse
+    diagonal: Ints  # where each row's diagonal block stands
+    strips: tuple[Ints, Ints]  # the bounds of the even and of the odd strips
+    bandwidth: int  # in nodes; the last level is one strip, so that it is a band matrix
+    order: Ints  # the node that each row stands for
+    padded: Ints  # nodes with directions that carry no unknown,
+    padding: Floats  # and the projector on those, (padded, 3, 3)
+
+    @classmethod
+    def build(cls, above: Sparse, prolongation: Sparse, free: Sparse, budget: float) -> "Level":
+        """`free` projects on the directions that carry unknowns.
+
+        The level is made the last if a band factorisation takes at most `budget` operations.
+        """
+        reach = graph_of(prolongation)
+        size = reach.shape[1]
+        graph = Sparse(reach.T @ (above @ reach)) + sparse.eye_array(size, dtype=bool, format="csr")
+        order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+        rank = np.argsort(order)
+        width = int((rank - np.minimum.reduceat(rank[graph.indices], graph.indptr[:-1])).max()) + 1
+        count = size // width
+        count = 1 if 27 * size * width**2 <= budget else count - count % 4 or count
+        strip = np.arange(size) * count // size
+        order = order[np.argsort(strip % 2, kind="stable")]
+        bounds = np.r_[0, np.cumsum(np.r_[np.bincount(strip)[::2], np.bincount(strip)[1::2]])]
+        graph = Sparse(graph[order][:, order].tocsc().T)
+        dofs = (3 * order[:, None] + np.arange(3)).ravel()
+        idle = sparse.eye_array(3 * size, format="csr") - free[dofs][:, dofs]
+        idle.data[abs(idle.data) < 1e-12] = 0
+        idle.eliminate_zeros()
+        idle_blocks = idle.tobsr((3, 3))
+        rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(graph.indptr))
+        return cls(
+            prolongation=prolongation[:, dofs],
+            graph=graph,
+            diagonal=np.flatnonzero(graph.indices == rows).astype(np.int32),
+            strips=(bounds[: (count + 1) // 2 + 1], bounds[(count + 1) // 2 :]),
+            bandwidth=width if 27 * size * width**2 <= budget else 0,
+            order=order,
+            padded=idle_blocks.indices,
+            padding=idle_blocks.data,
+        )
+
+    @property
+    def dofs(self) -> Ints:
+        return (3 * self.order[:, None] + np.arange(3)).ravel()
+
+
+def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sparse, Floats]:
+    """Smoothed aggregation: the prolongation, its `free` projector and the coarse rigid modes.
+
+    Each group of nodes keeps its six rigid motions, which count as two coarse nodes.
+    """
+    moving = modes.reshape(-1, 18).any(axis=1)
+    keep = sparse.diags_array(moving, dtype=bool, format="csr")
+    graph = Sparse(keep @ level.graph @ keep)
+    labels = np.full(len(moving), -1, np.int32)
+    count = aggregate(graph.indptr.astype(np.int32), graph.indices.astype(np.int32), labels)
+    group = np.repeat(np.maximum(labels, 0), 3)
+    grams = np.zeros((count, 6, 6))
+    np.add.at(grams, group, modes[:, :, None] * modes[:, None, :])
+    values, vectors = np.linalg.eigh(grams)
+    kept = values > 1e-10 * values[:, -1:]
+    roots = np.sqrt(np.where(kept, values, np.inf))
+    local = np.einsum("im,imk->ik", modes, (vectors / roots[:, None])[group])
+    columns = 6 * group[:, None] + np.arange(6)
+    starts = np.arange(0, local.size + 1, 6)
+    tentative = Sparse((local.ravel(), columns.ravel(), starts), (len(modes), 6 * count))
+    coarse_modes = (vectors * np.where(kept, roots, 0)[:, None]).transpose(0, 2, 1).reshape(-1, 6)
+
+    inverse = np.linalg.inv(matrix.data[level.diagonal])
+    jacobi = as_sparse(Blocks(np.arange(len(inverse) + 1), np.arange(len(inverse)), inverse))
+    stiffness = as_sparse(matrix)
+    probe = np.random.default_rng(0).standard_normal(len(modes)).astype(inverse.dtype)
+    for _ in range(10):
+        probe = jacobi @ (stiffness @ (probe / np.linalg.norm(probe)))
+    step = 4 / 3 / (1.1 * np.linalg.norm(probe))
+    smoothed = tentative - step * Sparse(jacobi @ (stiffness @ tentative.tobsr((3, 3))))
+    free = sparse.diags_array(kept.ravel().astype(float), format="csr")
+    return Sparse(smoothed), free, coarse_modes

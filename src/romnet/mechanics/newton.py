@@ -1,0 +1,150 @@
+"""The finite-element equilibrium of one field, solved by an inexact Newton method."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from romnet import threads
+from romnet.arrays import Bools, Floats
+from romnet.mechanics.kernels import plasticity
+from romnet.mechanics.kernels.elements import element_forces, sum_forces
+from romnet.mechanics.kernels.lanes import WIDTH, aligned
+from romnet.mechanics.linear.multigrid import Multigrid
+from romnet.mechanics.linear.structure import Sparse, zero_blocks
+from romnet.mechanics.stiffness import Stiffness, new_response
+from romnet.mechanics.structure import Structure, between
+
+
+class Body:
+    """The state of every integration point, and the forces that a displacement gives."""
+
+    def __init__(self, structure: Structure, field: Floats) -> None:
+        self._structure, self._groups = structure, structure.geometry.groups
+        self._frames = structure.frames(field)
+        self.state = [group.new_state() for group in self._groups]
+        self._trial = [group.new_state() for group in self._groups]
+        self.responses = [new_response(group.packs.weights) for group in self._groups]
+        self._forces = [aligned((*g.packs.nodes.shape[:2], 3, WIDTH)) for g in self._groups]
+        self._corners = [
+            aligned((len(g.packs.nodes), g.packs.heat.shape[1], WIDTH)) for g in self._groups
+        ]
+
+    def begin(self, start: float, end: float) -> None:
+        structure = self._structure
+        self._temperature = between(structure.frame_amplitudes, end) @ self._frames
+        self._duration = float(between(structure.clock, end) - between(structure.clock, start))
+        self.external = between(structure.force_amplitudes, end) @ structure.forces
+
+    def forces(self, displacement: Floats, elastic: bool = False) -> Floats:
+        """The internal nodal forces at the end of the step."""
+        total = np.zeros_like(displacement)
+        inputs = displacement, self._temperature, plasticity.ELASTIC if elastic else self._duration
+        for group, *arrays in zip(
+            self._groups,
+            self.state,
+            self._trial,
+            self.responses,
+            self._forces,
+            self._corners,
+            strict=True,
+        ):
+            packs = group.packs
+            threads.split(element_forces, len(packs.nodes), packs, *inputs, *arrays, grain=50)
+            sum_forces(packs.nodes, arrays[3], total)
+        return total
+
+    def element_force_size(self) -> float:
+        """The norm of the last forces before they are summed at the nodes."""
+        return float(np.sqrt(sum(np.vdot(forces, forces) for forces in self._forces)))
+
+    def commit(self) -> None:
+        self.state, self._trial = self._trial, self.state
+
+
+class Newton:
+    """An `Equilibrium` with a batch of one.
+
+    Residuals are in double precision. The matrix, which only steers, is in single precision until
+    a step fails, as it does on very slender parts.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        stiffness: Stiffness,
+        body: Body,
+        tolerance: float,
+        guess: Floats | None,
+    ) -> None:
+        self._structure, self._stiffness, self._body = structure, stiffness, body
+        self._tolerance = tolerance
+        self._expansion = stiffness.top.prolongation
+        self._restriction = Sparse(self._expansion.T)
+        self._guess = None
+        if guess is not None:
+            unknowns = (structure.constraints.free @ guess.T)[stiffness.top.dofs].T
+            self._guess = np.vstack([np.zeros_like(unknowns[0]), unknowns])
+        self._use(np.float64 if stiffness.top.bandwidth else np.float32)
+        self._rate = np.zeros((self._expansion.shape[1], 1))
+        self._floor, self._failures, self._start = 0.0, 0, -1.0
+        self.relative_residual = np.inf
+
+    def _use(self, dtype: DTypeLike) -> None:
+        self._matrix = zero_blocks(self._stiffness.graph, dtype)
+        self._solver = Multigrid(self._stiffness.transfers(dtype))
+
+    def displacement(self, x: Floats) -> Floats:
+        return self._expansion @ x[:, 0] + self._imposed
+
+    def begin(self, start: float, end: float, x: Floats) -> Floats:
+        structure, retry = self._structure, start == self._start
+        if retry and self._matrix.data.dtype != np.float64:
+            self._use(np.float64)
+        self._body.begin(start, end)
+        imposed = structure.constraints.imposed[:, int(start) : int(start) + 2].toarray()
+        self._imposed = between(imposed.T, end - int(start))
+        self._start, self._origin, self._iteration = start, x, 0
+        self._span = between(structure.times, end) - between(structure.times, start)
+        if self._guess is not None and not retry:
+            return x + (between(self._guess, end) - between(self._guess, start))[:, None]
+        if start % 1 == 0 and structure.turns[int(start)]:
+            return self._elastic_guess(x)
+        return x + self._span * self._rate
+
+    def _elastic_guess(self, x: Floats) -> Floats:
+        forces = self._body.forces(self.displacement(x), elastic=True)
+        residual = self._restriction @ (forces - self._body.external)
+        # A part that expands freely carries no force to compare a residual with.
+        self._floor = max(self._floor, 1e-6 * self._body.element_force_size())
+        return x - self._solve(residual, 1e-3, coarse=True) if residual.any() else x
+
+    def residual(self, x: Floats) -> tuple[Floats, Bools]:
+        self.internal = self._body.forces(self.displacement(x))
+        residual = self._restriction @ (self.internal - self._body.external)
+        self._scale = max(
+            float(np.linalg.norm(self.internal)),
+            0.02 * self._body.element_force_size(),
+            self._floor,
+        )
+        self.relative_residual = float(np.linalg.norm(residual)) / (self._scale or 1)
+        return residual[:, None], np.array([self.relative_residual <= self._tolerance])
+
+    def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
+        self._iteration += 1
+        accuracy = max(P["eta"], 0.5 * self._tolerance / self.relative_residual)
+        P["newton"] += 1
+        return -self._solve(
+            residual[:, 0], accuracy, coarse=self._iteration % P["every"] == 1 % P["every"]
+        )
+
+    def _solve(self, b: Floats, accuracy: float, coarse: bool) -> Floats:
+        self._stiffness.assemble(self._body.responses, self._matrix)
+        self._solver.update(self._matrix, coarse)
+        return self._solver.solve(b, accuracy)[:, None]
+
+    def commit(self, x: Floats) -> None:
+        self._body.commit()
+        self._rate = (x - self._origin) / self._span
+        self._floor = max(self._floor, 1e-3 * self._scale)
+
+
+P = {"eta": 0.05, "every": 1, "newton": 0}
