@@ -1,0 +1,191 @@
+"""Arrays in memory, .npy, .npz and HDF5. Only the fields that are asked for are read."""
+
+import math
+import struct
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.formats.fields.source import NODE, Source, choose, named, natural, whole_numbers
+
+_POINTS = r"xyz|points|nodes|(node)?(coords|coordinates|xyz)|positions?"
+_WINDOW = 1 << 25  # bytes of a file that are mapped at once
+_MOST_VALUES = 10**8  # in one field
+
+
+@dataclass(frozen=True, eq=False)
+class _Array:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    whole: Callable[[], Any]
+    rows: Callable[[Ints], Any]  # increasing indices along the first axis
+
+
+def open_memory(values: np.ndarray[Any, Any]) -> Source:
+    return _source([_Array(values.shape, values.dtype, lambda: values, values.__getitem__)])
+
+
+def open_npy(path: Path, wanted: str | None, size: int) -> Source:
+    with path.open("rb") as file:
+        return _source([_mapped(path, file, path.stat().st_size)])
+
+
+def open_npz(path: Path, wanted: str | None, size: int) -> Source:
+    arrays, archive = {}, zipfile.ZipFile(path)
+    with path.open("rb") as file:
+        for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
+            if name != member.filename and member.compress_type != zipfile.ZIP_STORED:
+                arrays[name] = _compressed(archive.open(member), member.file_size)
+            elif name != member.filename:
+                file.seek(member.header_offset + 26)  # the lengths of its name and extra field
+                start = file.seek(sum(struct.unpack("<2H", file.read(4))), 1)
+                arrays[name] = _mapped(path, file, start + member.file_size)
+    return _among(arrays, wanted, size)
+
+
+def open_hdf5(path: Path, wanted: str | None, size: int) -> Source:
+    import h5py
+
+    def rows(data: Any, indices: Ints) -> Any:
+        runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
+        return np.concatenate([written(data)[run[0] : run[-1] + 1] for run in runs])
+
+    def written(data: Any) -> Any:
+        """HDF5 would answer with zeros for the part that was never written."""
+        if not data.is_virtual and data.id.get_space_status() != h5py.h5d.SPACE_STATUS_ALLOCATED:
+            blocks = data.chunks and math.prod(np.ceil(np.divide(data.shape, data.chunks)))
+            if not blocks or data.id.get_num_chunks() < blocks:
+                raise InputError(f"{data.name} claims more data than it holds. Write it again.")
+        return data
+
+    def add(name: str, data: Any) -> None:
+        if isinstance(data, h5py.Dataset) and data.shape:
+            arrays[name] = _Array(
+                data.shape, data.dtype, lambda: written(data)[()], lambda at: rows(data, at)
+            )
+
+    arrays: dict[str, _Array] = {}
+    h5py.File(path, "r").visititems(add)  # closes with its last dataset
+    source = _among(arrays, wanted, size)
+    source.read(np.array([0]))
+    return source
+
+
+def _among(arrays: dict[str, _Array], wanted: str | None, size: int) -> Source:
+    arrays = {
+        name: arrays[name]
+        for name in sorted(arrays, key=natural)
+        if arrays[name].dtype.kind in "fiu" and arrays[name].shape
+    }
+
+    def take(pattern: str, tail: tuple[int, ...]) -> Any:
+        found = [name for name in named(pattern, arrays) if arrays[name].shape[1:] == tail]
+        if len(found) > 1:
+            raise InputError(f"{found[0]} and {found[1]} both place the values. Keep one of them.")
+        if found and arrays[found[0]].shape[0] > _MOST_VALUES:
+            raise InputError(f"{found[0]} has over {_MOST_VALUES:,} rows. Save a smaller region.")
+        return np.asarray(arrays.pop(found[0]).whole()) if found else None
+
+    points, ids = take(_POINTS, (3,)), take(NODE, ())
+    if points is None and all(named(axis, arrays) for axis in "xyz"):
+        points = np.column_stack([take(axis, ()) for axis in "xyz"])
+    size = len(ids) if ids is not None else size if points is None else len(points)
+    fitting = [name for name, array in arrays.items() if size in array.shape]
+    names = choose(fitting if fitting and wanted is None else list(arrays), wanted, "array")
+    if ids is None and points is None:
+        for name in set(fitting) - set(names):
+            numbers = arrays[name].shape == (size,) and arrays[name].dtype.kind != "f"
+            if numbers and len(np.unique(arrays[name].whole())) == size:
+                raise InputError(f"{name} may be node numbers. Name it node_ids, or remove it.")
+    return _source(
+        [arrays[name] for name in names],
+        None if ids is None else whole_numbers(ids),
+        None if points is None else points.astype(float),
+    )
+
+
+def _source(arrays: list[_Array], ids: Ints | None = None, points: Floats | None = None) -> Source:
+    first = arrays[0]
+    if first.dtype.kind not in "fiu" or not 1 <= len(first.shape) <= 3 or 0 in first.shape:
+        raise InputError(
+            f"the array has shape {first.shape} and type {first.dtype}. "
+            "Give real numbers, as (nodes,), (fields, nodes) or (fields, frames, nodes)."
+        )
+    single = first.shape[1:] in [(), (1,)]
+    if len(arrays) > 1 and not (single and all(a.shape == first.shape for a in arrays)):
+        raise InputError("the arrays that were named do not each hold one field. Name one only.")
+    shape = (len(arrays), first.shape[0]) if single else first.shape
+    for places in (ids, points):
+        if places is not None and len(places) != shape[-1]:
+            raise InputError(
+                f"a field has {shape[-1]} values for {len(places)} node numbers or points. "
+                "Give one value for each, along the last axis."
+            )
+    if single:
+        return Source(
+            shape, lambda at: np.stack([arrays[i].whole().ravel() for i in at]), ids, points
+        )
+    return Source(shape, first.rows, ids, points)
+
+
+def _header(file: IO[bytes], end: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    old = np.lib.format.read_magic(file) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    shape, by_column, dtype = read(file)
+    if not dtype.hasobject and file.tell() + math.prod(shape) * dtype.itemsize > end:
+        raise InputError(
+            f"the header claims shape {shape}, more than the file holds. Save it again."
+        )
+    return shape, by_column, dtype
+
+
+def _mapped(path: Path, file: IO[bytes], end: int) -> _Array:
+    shape, by_column, dtype = _header(file, end)
+    offset = file.tell()
+
+    def view() -> Any:
+        """Pages stay resident while their map lives, so each serves one window only."""
+        return np.memmap(path, dtype, "r", offset, shape, "F" if by_column else "C")
+
+    def rows(indices: Ints) -> Any:
+        values = np.empty((len(indices), *shape[1:]), dtype)
+        if by_column:
+            step = _WINDOW // (math.prod(shape[:-1]) * dtype.itemsize) + 1
+            for start in range(0, shape[-1], step):
+                values[..., start : start + step] = view()[..., start : start + step][indices]
+        else:
+            with path.open("rb") as stream:
+                _read_rows(stream, offset, indices, values)
+        return values
+
+    return _Array(shape, dtype, lambda: np.array(view()), rows)
+
+
+def _compressed(stream: IO[bytes], end: int) -> _Array:
+    shape, by_column, dtype = _header(stream, end)
+    offset = stream.tell()
+
+    def whole() -> Any:
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
+
+    def rows(indices: Ints) -> Any:
+        if by_column:
+            return whole()[indices]
+        return _read_rows(stream, offset, indices, np.empty((len(indices), *shape[1:]), dtype))
+
+    return _Array(shape, dtype, whole, rows)
+
+
+def _read_rows(stream: IO[bytes], offset: int, indices: Ints, values: Any) -> Any:
+    for index, row in zip(indices.tolist(), values, strict=True):
+        stream.seek(offset + index * row.nbytes)
+        row[...] = np.frombuffer(stream.read(row.nbytes), row.dtype).reshape(row.shape)
+    return values
