@@ -1,0 +1,16 @@
+"""Dissimilarities between stacks of snapshots, k-medoids, and the diagnostics of a clustering."""
+
+from romnet.method.clustering.diagnostics import Diagnostics, Embedding, diagnose
+from romnet.method.clustering.dissimilarity import Measure, dissimilarities
+from romnet.method.clustering.medoids import Algorithm, Clustering, cluster
+
+__all__ = [
+    "Algorithm",
+    "Clustering",
+    "Diagnostics",
+    "Embedding",
+    "Measure",
+    "cluster",
+    "diagnose",
+    "dissimilarities",
+]

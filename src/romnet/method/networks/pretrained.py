@@ -1,0 +1,58 @@
+"""Transfer learning: a pretrained image network, fine-tuned to choose the cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from romnet.arrays import Floats
+from romnet.method.networks.classifier import Classifier, Standardiser, examples
+from romnet.method.networks.paper_ensemble import train_on_labels
+
+DEFAULT_SOURCE = "microsoft/resnet-50"
+
+
+@dataclass(frozen=True, eq=False)
+class FineTuned(Classifier):
+    """Holds the whole network, so that it needs `transformers` but no download."""
+
+    clusters: int
+    standardise: Standardiser
+    config: str  # JSON
+    weights: dict[str, Floats]
+
+    def member_probabilities(self, x: ArrayLike) -> Floats:
+        from romnet.method.networks.resnet import untrained
+        from romnet.method.networks.training import outputs
+
+        build = partial(untrained, self.config, self.clusters)
+        return softmax(outputs(build, self.weights, self.standardise(x)), axis=1)[None]
+
+
+def fit_pretrained(
+    x: ArrayLike,
+    distances: ArrayLike,
+    x_valid: ArrayLike,
+    distances_valid: ArrayLike,
+    *,
+    source: str = DEFAULT_SOURCE,
+    epochs: int = 8,
+    seed: int = 0,
+    advance: Callable[[], None] | None = None,
+) -> FineTuned:
+    """Fine-tune on images, (fields, nx, ny). `source` names a ResNet on the hub, or a folder."""
+    from romnet.method.networks import resnet, training
+
+    x, distances, x_valid, distances_valid = examples(x, distances, x_valid, distances_valid, (3,))
+    standardise, clusters = Standardiser.of(x), distances.shape[1]
+    data = standardise(x), distances, standardise(x_valid), distances_valid
+    with training.seeded(seed):
+        network = resnet.pretrained(source, clusters)
+        train_on_labels(
+            network, *data, loss="cross-entropy", rate=1e-3, epochs=epochs, advance=advance
+        )
+    config = network.backbone.config.to_json_string()
+    weights = training.weights_of(network)
+    return FineTuned(("fine-tuned ResNet",), clusters, standardise, config, weights)
