@@ -17,6 +17,7 @@ from romnet.mechanics.mesh import Block, Mesh
 from romnet.mechanics.shapes import SHAPES
 
 _FACES = ("tri", "quad")
+_SOLIDS = {"tet": "tetrahedron", "hex": "hexahedron", "wedge": "wedge", "pyramid": "pyramid"}
 _LOOSE = ("point", "line", "polygon")
 
 
@@ -74,13 +75,6 @@ def middle_order(kind: str, edges: str) -> Ints:
     return np.array([*range(shape.corners), *middles])
 
 
-# Nastran and .frd files list the edges between the two ends before those of the far end.
-SIDES_FIRST = {
-    "hex20": middle_order("hex20", "01 12 23 30 04 15 26 37 45 56 67 74"),
-    "wedge15": middle_order("wedge15", "01 12 20 03 14 25 34 45 53"),
-}
-
-
 def parsed(text: str | bytes, dtype: DTypeLike) -> NDArray[Any]:
     """Numbers between blanks."""
     with warnings.catch_warnings(action="error"):  # NumPy before 2.3 only warns of other text
@@ -130,11 +124,12 @@ def assemble(
     """A group of solids becomes an element set, one of faces a surface, any other a node set."""
     cells = [part for part in cells if len(part.ids)]
     if lacking := [part for part in cells if part.solid and part.kind not in SHAPES]:
-        first = lacking[0]
+        first, name = lacking[0], lacking[0].family
+        if name in _SOLIDS:
+            name = f"{_SOLIDS[name]} of {first.nodes.shape[1]} nodes ({first.kind})"
         raise InputError(
-            f"{source}: element {first.ids[0]} is a {first.kind} ({first.family} with "
-            f"{first.nodes.shape[1]} nodes), which romnet lacks. Mesh with tetrahedra of 4 or 10 "
-            "nodes, hexahedra of 8 or 20, or wedges of 6 or 15. In Gmsh, "
+            f"{source}: element {first.ids[0]} is a {name}, which romnet lacks. Mesh with "
+            "tetrahedra of 4 or 10 nodes, hexahedra of 8 or 20, or wedges of 6 or 15. In Gmsh, "
             "Mesh.SecondOrderIncomplete = 1 gives those of 20 and 15."
         )
     kinds: dict[str, list[Cells]] = defaultdict(list)

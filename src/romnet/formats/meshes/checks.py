@@ -13,15 +13,12 @@ from romnet.mechanics.shapes import Shape
 _BATCH = 2048  # elements at a time, to stay in the cache
 
 
-def checked(
-    mesh: Mesh, source: Path, *, unique_numbers: bool = True, any_hand: bool = False
-) -> Mesh:
+def checked(mesh: Mesh, source: Path, *, any_hand: bool = False) -> Mesh:
     """Return the mesh with every volume positive, or raise an InputError that names the fault.
 
     A block of wholly mirrored elements is turned round, with its surfaces. `any_hand` is for
     formats that let each element choose its handedness: those are turned one by one, unless they
-    overlap their neighbours. `unique_numbers=False` is for the instances of a deck, which each
-    have numbers of their own.
+    overlap their neighbours.
     """
     if not any(len(block.ids) for block in mesh.blocks):
         raise InputError(
@@ -33,9 +30,8 @@ def checked(
             f"{source}: node {listed(mesh.node_ids[~finite])} has a coordinate that is not a "
             f"finite number, {mesh.xyz[~finite][0].tolist()}. Correct it."
         )
-    if unique_numbers:
-        refuse_repeats(mesh.node_ids, "node", source)
-        refuse_repeats(mesh.element_ids, "element", source)
+    refuse_repeats(mesh.node_ids, "node", source)
+    refuse_repeats(mesh.element_ids, "element", source)
 
     turn, mixed = [], False
     for block in mesh.blocks:

@@ -74,7 +74,13 @@ class _Numbers:
 
 
 def read_gmsh(path: Path) -> Mesh:
-    sections = dict(_sections(path.read_bytes()))
+    sections: dict[str, bytes] = {}
+    for name, body in _sections(path.read_bytes()):
+        if sections.setdefault(name, body) != body and name in ("Nodes", "Elements"):
+            raise InputError(
+                f"{path} holds several meshes, or one in several ${name} sections. Open it in "
+                "Gmsh and save the one to use alone."
+            )
     if "MeshFormat" not in sections:
         raise InputError(
             f"{path} has no $MeshFormat section, so it is not a Gmsh mesh of version 2 or 4.1. "

@@ -10,7 +10,7 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.meshes.bulk import Bulk, Fields
-from romnet.formats.meshes.cells import SIDES_FIRST, Cells, Numbering, assemble, rows_by_value
+from romnet.formats.meshes.cells import Cells, Numbering, assemble, middle_order, rows_by_value
 from romnet.mechanics.mesh import Mesh
 
 # Card: family, number of corners, most nodes.
@@ -24,6 +24,10 @@ _ELEMENTS = {
     "CTRIA6": ("tri", 3, 6),
     **dict.fromkeys(("CQUAD4", "CQUADR"), ("quad", 4, 4)),
     "CQUAD8": ("quad", 4, 8),
+}
+_ORDER = {
+    "hex20": middle_order("hex20", "01 12 23 30 04 15 26 37 45 56 67 74"),
+    "wedge15": middle_order("wedge15", "01 12 20 03 14 25 34 45 53"),
 }
 
 
@@ -76,7 +80,7 @@ def _elements(bulk: Bulk, numbering: Numbering, card: str) -> list[Cells]:
             )
         properties = rows_by_value(table[rows, 1])
         groups = {f"{'PSHELL' if shell else 'PSOLID'}_{n}": at for n, at in properties.items()}
-        order = SIDES_FIRST.get(f"{family}{size}", slice(None))
+        order = _ORDER.get(f"{family}{size}", slice(None))
         cells.append(Cells(family, ids, numbering.rows(nodes[:, order]), groups))
     return cells
 

@@ -11,22 +11,27 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.formats.frd import read_frd
 from romnet.formats.meshes.checks import checked
-from romnet.formats.meshes.frd import read_frd
 from romnet.formats.meshes.gmsh import read_gmsh
-from romnet.formats.meshes.grid import Grid
 from romnet.formats.meshes.med import read_med
 from romnet.formats.meshes.nastran import read_nastran
 from romnet.formats.meshes.vtu import read_vtu
 from romnet.formats.meshes.xdmf import read_xdmf
 from romnet.mechanics.mesh import Mesh
 
+
+def _read_frd(path: Path) -> Mesh:
+    frd = read_frd(path, names=())
+    return frd.solids() or Mesh(frd.node_ids, frd.xyz, ())
+
+
 _NASTRAN = (".bdf", ".nas", ".dat", ".fem", ".blk", ".bulk")
 _READERS: dict[str, Callable[[Path], Mesh]] = {
     **dict.fromkeys((".msh", ".msh2", ".msh22", ".msh4", ".msh41", ".gmsh"), read_gmsh),
     **dict.fromkeys((".med", ".mmed", ".rmed"), read_med),
     **dict.fromkeys(_NASTRAN, read_nastran),
-    ".frd": read_frd,
+    ".frd": _read_frd,
 }
 _GRIDS = {".vtu": read_vtu, ".vtp": read_vtu, ".xdmf": read_xdmf, ".xmf": read_xdmf}
 
@@ -65,7 +70,7 @@ def read_point_data(path: Path) -> PointData:
     if (suffix := path.suffix.lower()) not in _GRIDS:
         raise InputError(f"{path}: point data must be in one of {', '.join(_GRIDS)}.")
     with _damage_reported(path):
-        grid: Grid = _GRIDS[suffix](path, True)
+        grid = _GRIDS[suffix](path, True)
         if not np.isfinite(grid.xyz).all():
             raise ValueError("a point has a coordinate that is not a finite number")
         mesh = None

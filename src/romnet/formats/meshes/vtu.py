@@ -187,5 +187,5 @@ def _cells(types: Ints, sizes: Ints, flat: Ints, ids: Ints) -> list[Cells]:
         nodes = flat[starts[rows, None] + np.arange(size)]
         if code == _VOXEL:
             nodes = nodes[:, [0, 1, 3, 2, 4, 5, 7, 6]]
-        cells.append(Cells(_FAMILY.get(code, f"VTK cell {code}, size "), ids[rows], nodes))
+        cells.append(Cells(_FAMILY.get(code, f"cell of VTK type {code}"), ids[rows], nodes))
     return cells

@@ -74,8 +74,8 @@ class _Document(ExitStack):
         return None if (found := parent.find(tag)) is None else self.resolved(found)
 
     def values(self, parent: Element) -> NDArray[Any]:
-        """The flat data of an element that holds a DataItem."""
-        item = self.resolved(parent.findall("DataItem")[0])
+        """The flat data of a DataItem, or of the element that holds one."""
+        item = self.resolved(parent if parent.tag == "DataItem" else parent.findall("DataItem")[0])
         if _option(item, "ItemType", "Type") != "hyperslab":
             return self._read(item).ravel()
         slab, source = map(self.resolved, item)
@@ -92,7 +92,7 @@ class _Document(ExitStack):
             kind = _option(item, "NumberType", "DataType") or "float"
             dtype = (">" if _option(item, "Endian") == "big" else "<") + kind[0]
             dtype += item.get("Precision", "4")
-            raw = (self.path.parent / text).read_bytes()[int(item.get("Seek", 0)) :]
+            raw = self._beside(text).read_bytes()[int(item.get("Seek", 0)) :]
             data = np.frombuffer(raw[: math.prod(shape) * np.dtype(dtype).itemsize], dtype)
         else:
             data = parsed(text, float)
@@ -100,13 +100,16 @@ class _Document(ExitStack):
             raise ValueError(f"a DataItem claims {math.prod(shape):,} values of {data.size:,}")
         return stored(data, selection) if form == "hdf" else data.reshape(shape or -1)[selection]
 
+    def _beside(self, name: str) -> Path:
+        if not (heavy := self.path.parent / name).is_file():
+            raise InputError(f"{self.path} keeps its data in {heavy}. Put that file there.")
+        return heavy
+
     def _hdf5(self, name: str) -> Any:
         import h5py
 
         if name not in self._files:
-            if not (heavy := self.path.parent / name).is_file():
-                raise InputError(f"{self.path} keeps its data in {heavy}. Put that file there.")
-            self._files[name] = self.enter_context(h5py.File(heavy, "r"))
+            self._files[name] = self.enter_context(h5py.File(self._beside(name), "r"))
         return self._files[name]
 
 
@@ -118,8 +121,8 @@ def read_xdmf(path: Path, with_arrays: bool) -> Grid:
     with _Document(path) as document:
         leaves = [grid for grid in document.root.iter("Grid") if grid.find("Grid") is None]
         clock = _times(document)
-        later = {step for grid in document.root.iter("Grid") if _temporal(grid) for step in
-                 grid.findall("Grid")[1:]}  # fmt: skip
+        series = filter(_temporal, document.root.iter("Grid"))
+        later = {step for grid in series for step in grid.findall("Grid")[1:]}
         owners = [g for g in leaves if g not in later and g.find("Geometry") is not None]
         if not owners:
             raise InputError(f"{path} has no Grid with a Geometry. Export the mesh with it.")
@@ -180,10 +183,7 @@ def _points(document: _Document, grid: Element) -> Floats:
     if kind in ("xyz", "xy"):
         xyz = document.values(geometry).reshape(-1, len(kind))
     elif kind in ("x_y_z", "x_y"):
-        axes = [Element("axis") for _ in geometry]
-        for axis, item in zip(axes, geometry, strict=True):
-            axis.append(item)
-        xyz = np.column_stack([document.values(axis) for axis in axes])
+        xyz = np.column_stack([document.values(axis) for axis in geometry])
     else:
         raise InputError(
             f"{document.path} is a structured grid ({kind}). Save it as an unstructured one."
@@ -202,7 +202,7 @@ def _topology(document: _Document, grid: Element) -> list[tuple[str, Ints, Ints]
     if kind == "mixed":
         parts = _mixed(flat, base)
     else:
-        family, size, _ = _TYPES.get(_CODES.get(kind, 0), (f"{kind} of size ", 0, ""))
+        family, size, _ = _TYPES.get(_CODES.get(kind, 0), (f"cell of type {kind}", 0, ""))
         size = size or int(topology.get("NodesPerElement", 1))
         nodes = flat.reshape(-1, size) - base
         parts = [(family, np.arange(len(nodes)), nodes)]
@@ -216,7 +216,7 @@ def _mixed(flat: Ints, base: int) -> list[tuple[str, Ints, Ints]]:
     at = count = 0
     while at < len(flat):
         if flat[at] not in _TYPES:  # its length is unknown, so nothing further can be read
-            family = "polyhedron" if flat[at] == 16 else f"XDMF cell {flat[at]} of size "
+            family = "polyhedron" if flat[at] == 16 else f"cell of XDMF type {flat[at]}"
             return [(family, np.arange(len(flat)), flat[:, None])]
         family, size, _ = _TYPES[flat[at]]
         head, size = (1, size) if size else (2, int(flat[at + 1]))

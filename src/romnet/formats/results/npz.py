@@ -22,6 +22,9 @@ def write_npz(path: Path, chunks: Iterator[Results], count: int) -> None:
         def member(key: str) -> IO[bytes]:
             return archive.open(f"{key}.npy", "w", force_zip64=True)
 
+        def waiting() -> IO[bytes]:
+            return TemporaryFile(dir=path.parent)
+
         files: dict[str, IO[bytes]] = {}
         for chunk in chunks:
             arrays = {key: array for key, array in vars(chunk).items() if array is not None}
@@ -33,9 +36,7 @@ def write_npz(path: Path, chunks: Iterator[Results], count: int) -> None:
                 dtypes = {key: array.dtype for key, array in arrays.items()}
                 largest = max(arrays, key=lambda key: arrays[key].nbytes)
                 for key, array in arrays.items():
-                    files[key] = stack.enter_context(
-                        member(key) if key == largest else TemporaryFile(dir=path.parent)
-                    )
+                    files[key] = stack.enter_context(member(key) if key == largest else waiting())
                     header = {"descr": array.dtype.str, "fortran_order": False}
                     shape = (count, *array.shape[1:])
                     npy.write_array_header_1_0(files[key], header | {"shape": shape})

@@ -30,7 +30,7 @@ def write_vtu(path: Path, mesh: Mesh, nodal: Values, elemental: Values) -> None:
 def write_vtu_results(
     path: Path, mesh: Mesh, chunks: Iterator[Results], names: Sequence[str]
 ) -> None:
-    """Each array is named after its quantity, then its field if there are several, then its step."""
+    """An array is named after its quantity, its field if there are several, and its step."""
     labels = distinct(names)
 
     def batches() -> Iterator[tuple[Values, Values, dict[str, float]]]:
