@@ -19,7 +19,7 @@ from romnet.mechanics.stiffness import Stiffness
 from romnet.mechanics.structure import Structure, between
 from romnet.method.stepping import march
 
-TOLERANCE = 1e-5  # of the residual force, over the loads and reactions
+TOLERANCE = 5e-5  # of the residual force, over the loads and reactions
 _DIRECT_TOLERANCE = 1e-8  # where the matrix is factorised whole, more digits cost next to nothing
 _EVALUATIONS = 60
 _CUTS = 8
@@ -71,8 +71,7 @@ class FullSolver:
         tolerance = tolerance or (_DIRECT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
         body = Body(structure, field)
         newton = Newton(structure, stiffness, body, tolerance, guess)
-        P["last"] = newton
-        rest = np.zeros((stiffness.top.prolongation.shape[1], 1))
+        rest = np.zeros((stiffness.expansion.shape[1], 1))
         for time, x, alive in march(newton, rest, len(structure.times) - 1, _EVALUATIONS, _CUTS):
             if not alive.all():
                 raise SolveError(_failure(structure, time, newton.relative_residual, tolerance))
@@ -94,9 +93,6 @@ class FullSolver:
             "plastic_strain": step.plastic_strain(),
             "von_mises": von_mises(step.stress()),
         } | {name: np.array(values) for name, values in history.items()}
-
-
-from romnet.mechanics.newton import P
 
 
 def _failure(structure: Structure, time: float, residual: float, tolerance: float) -> str:

@@ -8,10 +8,11 @@ from romnet.arrays import Bools, Floats
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.elements import element_forces, sum_forces
 from romnet.mechanics.kernels.lanes import WIDTH, aligned
-from romnet.mechanics.linear.multigrid import Multigrid
-from romnet.mechanics.linear.structure import Sparse, zero_blocks
 from romnet.mechanics.stiffness import Stiffness, new_response
 from romnet.mechanics.structure import Structure, between
+
+_LINEAR_ACCURACY = 0.07  # more is wasted while the plastic zone still moves
+_COARSE_EVERY = 4  # iterations between updates of the coarse levels
 
 
 class Body:
@@ -77,8 +78,7 @@ class Newton:
     ) -> None:
         self._structure, self._stiffness, self._body = structure, stiffness, body
         self._tolerance = tolerance
-        self._expansion = stiffness.top.prolongation
-        self._restriction = Sparse(self._expansion.T)
+        self._expansion, self._restriction = stiffness.expansion, stiffness.restriction
         self._guess = None
         if guess is not None:
             unknowns = (structure.constraints.free @ guess.T)[stiffness.top.dofs].T
@@ -89,8 +89,8 @@ class Newton:
         self.relative_residual = np.inf
 
     def _use(self, dtype: DTypeLike) -> None:
-        self._matrix = zero_blocks(self._stiffness.graph, dtype)
-        self._solver = Multigrid(self._stiffness.transfers(dtype))
+        self._matrix = self._stiffness.new_matrix(dtype)
+        self._solver = self._stiffness.solver(dtype)
 
     def displacement(self, x: Floats) -> Floats:
         return self._expansion @ x[:, 0] + self._imposed
@@ -129,12 +129,10 @@ class Newton:
         return residual[:, None], np.array([self.relative_residual <= self._tolerance])
 
     def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
+        accuracy = max(_LINEAR_ACCURACY, 0.5 * self._tolerance / self.relative_residual)
+        coarse = self._iteration % _COARSE_EVERY == 0
         self._iteration += 1
-        accuracy = max(P["eta"], 0.5 * self._tolerance / self.relative_residual)
-        P["newton"] += 1
-        return -self._solve(
-            residual[:, 0], accuracy, coarse=self._iteration % P["every"] == 1 % P["every"]
-        )
+        return -self._solve(residual[:, 0], accuracy, coarse)
 
     def _solve(self, b: Floats, accuracy: float, coarse: bool) -> Floats:
         self._stiffness.assemble(self._body.responses, self._matrix)
@@ -145,6 +143,3 @@ class Newton:
         self._body.commit()
         self._rate = (x - self._origin) / self._span
         self._floor = max(self._floor, 1e-3 * self._scale)
-
-
-P = {"eta": 0.05, "every": 1, "newton": 0}

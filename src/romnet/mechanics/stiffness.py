@@ -5,7 +5,6 @@ import threading
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
@@ -13,89 +12,123 @@ from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.blocks import Blocks, find_slots
 from romnet.mechanics.kernels.elements import add_stiffness
 from romnet.mechanics.kernels.lanes import WIDTH, aligned
-from romnet.mechanics.linear.multigrid import Transfer, coarsen
-from romnet.mechanics.linear.structure import Level, Sparse, by_axis, rigid_modes, zero_blocks
+from romnet.mechanics.linear import structure as linear
+from romnet.mechanics.linear.multigrid import Multigrid
+from romnet.mechanics.linear.structure import Level, Sparse
+from romnet.mechanics.linear.transfers import Galerkin, Projection, Transfer
 from romnet.mechanics.raising import from_corners
 from romnet.mechanics.structure import Structure
 
-_DIRECT_BUDGET = 3e8  # operations: any band factorisation this cheap is taken
+_DIRECT_BUDGET = 6e8  # operations: any band factorisation this cheap is taken
 _BUDGET_PER_BLOCK = 1000
 
 
+def new_response(weights: Floats) -> Floats:
+    return aligned((*weights.shape[:2], plasticity.RESPONSE, WIDTH))
+
+
 class Stiffness:
-    """The pattern of a structure's matrices. Shared between solves and threads."""
+    """The pattern of a structure's matrices, in the order of `top`. Shared between threads."""
 
     def __init__(self, structure: Structure) -> None:
         self._structure, self._groups = structure, structure.geometry.groups
-        self.graph = structure.geometry.node_graph()
-        constraints = structure.constraints
-        constraints.check_held(structure.problem, self.graph)
+        graph, constraints = structure.geometry.node_graph(), structure.constraints
+        constraints.check_held(structure.problem, graph)
+        self._budget = max(_DIRECT_BUDGET, _BUDGET_PER_BLOCK * graph.nnz)
+        self._tied = any(len(equations.rows) for equations in structure.problem.equations)
+        # The level's graph covers the matrix before the equations too, so that its strips suit both.
+        coupled = graph + linear.coarse_graph(graph, constraints.expansion) if self._tied else graph
+        self.top = Level.build(coupled, constraints.free, self._budget)
+        self.expansion = constraints.expansion[:, self.top.dofs]
+        self.restriction = Sparse(self.expansion.T)
+        rank = np.argsort(self.top.order).astype(np.int32)
         self._slots = []
         for group in self._groups:
-            nodes = group.packs.nodes
-            self._slots.append(np.empty((*nodes.shape[:2], *nodes.shape[1:]), np.int32))
-            find_slots(*zero_blocks(self.graph, bool)[:2], nodes, self._slots[-1])
-        self._budget = max(_DIRECT_BUDGET, _BUDGET_PER_BLOCK * self.graph.nnz)
-        self.top = Level.build(self.graph, constraints.expansion, constraints.free, self._budget)
-        self._rank = np.argsort(reverse_cuthill_mckee(self.graph, symmetric_mode=True))
-        self._shares: dict[tuple[int, int], tuple[Ints, list[Ints]]] = {}
-        self._transfers: dict[np.dtype, list[Transfer]] = {}
+            packs, size, _ = group.packs.nodes.shape
+            self._slots.append(np.empty((packs, size * (size + 1) // 2, WIDTH), np.int32))
+            find_slots(*self.new_matrix(bool)[:2], rank[group.packs.nodes], self._slots[-1])
+        self._touching: dict[tuple[int, int], list[Ints]] = {}
+        self._hierarchies: dict[np.dtype, tuple[Transfer, list[Galerkin]]] = {}
         self._lock = threading.Lock()
 
+    def new_matrix(self, dtype: DTypeLike) -> Blocks:
+        return linear.zero_blocks(self.top.lower, dtype)
+
     def assemble(self, responses: list[Floats], matrix: Blocks) -> None:
-        """Overwrite `matrix`. Each thread owns a slab of rows, and takes the packs that touch it."""
+        """Overwrite `matrix`. Each thread fills some strips, from the packs that touch them."""
 
-        def slab(start: int, stop: int) -> None:
-            if (start, stop) not in self._shares:
-                owned = ((self._rank >= start) & (self._rank < stop)).view(np.int8)
-                touch = [
-                    np.flatnonzero(owned[g.packs.nodes].any(axis=(1, 2))) for g in self._groups
-                ]
-                self._shares[start, stop] = owned, touch
-            owned, touch = self._shares[start, stop]
+        def fill(first: int, last: int, strips: Ints) -> None:
+            start, stop = map(int, matrix.starts[strips[[first, last]]])
+            matrix.data[start:stop] = 0
             for group, chosen, response, slots in zip(
-                self._groups, touch, responses, self._slots, strict=True
+                self._groups, self._packs_touching(start, stop), responses, self._slots, strict=True
             ):
-                scratch = aligned((group.values.size, 12, WIDTH)), aligned((9, WIDTH))
-                add_stiffness(chosen, owned, group.packs, response, slots, matrix.data, *scratch)
+                scratch = [
+                    aligned((n, WIDTH), matrix.data.dtype) for n in (12 * group.values.size, 9)
+                ]
+                add_stiffness(
+                    start, stop, chosen, group.packs, response, slots, matrix.data, *scratch
+                )
 
-        threads.split(lambda a, b: matrix.data[a:b].fill(0), len(matrix.data), grain=200_000)
-        threads.split(slab, len(self._rank), grain=1000)
+        even, odd = self.top.strips
+        if threads.available() == 1 or len(odd) < 3:
+            fill(0, 1, np.array([0, odd[-1]]))
+        else:
+            for strips in even, odd:
+                threads.split(fill, len(strips) - 1, strips)
+
+    def _packs_touching(self, start: int, stop: int) -> list[Ints]:
+        if (start, stop) not in self._touching:
+            places = [np.maximum(slots, ~slots) for slots in self._slots]
+            inside = [((place >= start) & (place < stop)).any(axis=(1, 2)) for place in places]
+            self._touching[start, stop] = list(map(np.flatnonzero, inside))
+        return self._touching[start, stop]
 
     def uniform(self, bulk: float, shear: float, dtype: DTypeLike) -> Blocks:
         """The stiffness of the mesh if it were all of one elastic material."""
         responses = [new_response(group.packs.weights) for group in self._groups]
         for response in responses:
             response[:, :, plasticity.BULK], response[:, :, plasticity.SHEAR] = bulk, shear
-        self.assemble(responses, matrix := zero_blocks(self.graph, dtype))
+        self.assemble(responses, matrix := self.new_matrix(dtype))
         return matrix
 
-    def transfers(self, dtype: DTypeLike) -> list[Transfer]:
+    def solver(self, dtype: DTypeLike) -> Multigrid:
         with self._lock:
-            if np.dtype(dtype) not in self._transfers:
-                self._transfers[np.dtype(dtype)] = self._hierarchy(dtype)
-        return self._transfers[np.dtype(dtype)]
+            if np.dtype(dtype) not in self._hierarchies:
+                self._hierarchies[np.dtype(dtype)] = self._hierarchy(dtype)
+        return Multigrid(*self._hierarchies[np.dtype(dtype)], dtype)
 
-    def _hierarchy(self, dtype: DTypeLike) -> list[Transfer]:
+    def _hierarchy(self, dtype: DTypeLike) -> tuple[Transfer, list[Galerkin]]:
         mesh, constraints = self._structure.problem.mesh, self._structure.constraints
-        levels, modes = [self.top], constraints.free @ rigid_modes(mesh.xyz)
-        spread = from_corners(mesh)
+        level, free, coarse = self.top, constraints.free, []
+        top: Transfer = (
+            Galerkin(level, constraints.expansion[level.dofs], dtype)
+            if self._tied
+            else Projection(level, dtype)
+        )
+
+        def below(prolongation: Sparse, free: Sparse) -> Level:
+            graph = linear.coarse_graph(level.graph, prolongation)
+            coarse.append(Galerkin(Level.build(graph, free, self._budget), prolongation, dtype))
+            return coarse[-1].level
+
+        modes, spread = free @ linear.rigid_modes(mesh.xyz), from_corners(mesh)
         corners = np.flatnonzero(spread.diagonal() == 1)
-        if not self.top.bandwidth and len(corners) < len(mesh.xyz) / 2:
-            pick = by_axis(sparse.eye_array(len(mesh.xyz), format="csr")[:, corners])
-            free, linear = constraints.free, by_axis(spread)
+        if not level.bandwidth and len(corners) < len(mesh.xyz) / 2:
+            pick = linear.by_axis(sparse.eye_array(len(mesh.xyz), format="csr")[:, corners])
             # Mid-side nodes follow their ends, also ends that an equation ties to other nodes.
-            prolongation = free @ linear @ constraints.expansion @ linear @ free @ pick
-            coarse_free = Sparse(pick.T @ free @ pick)
-            levels.append(
-                Level.build(self.top.graph, prolongation[self.top.dofs], coarse_free, self._budget)
+            follow = linear.by_axis(spread)
+            prolongation = free @ (follow @ (constraints.expansion @ (follow @ (free @ pick))))
+            level, modes = (
+                below(prolongation[level.dofs], Sparse(pick.T @ free @ pick)),
+                pick.T @ modes,
             )
-            modes = pick.T @ modes
-        transfers = [Transfer.build(level, dtype) for level in levels]
-        if not levels[-1].bandwidth:
-            coarsen(transfers, self.uniform(4.0, 1.0, dtype), modes, self._budget)
-        return transfers
-
-
-def new_response(weights: Floats) -> Floats:
-    return aligned((*weights.shape[:2], plasticity.RESPONSE, WIDTH))
+        if not level.bandwidth:
+            matrix = self.uniform(4.0, 1.0, dtype)
+            for transfer in top, *coarse:
+                matrix = transfer.reduce(matrix)
+        while not level.bandwidth:
+            prolongation, free, modes = linear.aggregation(level, matrix, modes[level.dofs])
+            level = below(prolongation, free)
+            matrix = coarse[-1].reduce(matrix)
+        return top, coarse

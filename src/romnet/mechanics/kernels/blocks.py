@@ -1,4 +1,9 @@
-"""Sparse matrices of 3 x 3 blocks. A block, row by row, fills the first nine lanes."""
+"""Sparse matrices of 3 x 3 blocks. A block, row by row, fills the first nine lanes.
+
+The solver is bound by memory traffic, so a symmetric matrix L + D + L^T is stored as L + D, the
+diagonal block ending each row, and a sweep applies L and its transpose in one pass. Vectors have
+four numbers a node, the last being zero.
+"""
 
 from typing import NamedTuple
 
@@ -13,6 +18,7 @@ from romnet.mechanics.kernels.lanes import (
     like,
     load,
     loader,
+    prefetch,
     put,
     shuffler,
     store,
@@ -28,7 +34,9 @@ class Blocks(NamedTuple):
     data: Floats  # (blocks, 3, 3)
 
 
-_load4, _store3, _store9 = loader(4), storer(3), storer(9)
+_load4, _store4, _store9 = loader(4), storer(4), storer(9)
+_first, _second, _third = (shuffler(k, k, k) for k in range(3))
+_transposed = shuffler(0, 3, 6, 1, 4, 7, 2, 5, 8)
 _across = shuffler(0, 1, 2, 0, 1, 2, 0, 1, 2)
 _column0, _column1, _column2 = (shuffler(k, 3 + k, 6 + k) for k in range(3))
 _left0, _left1, _left2 = (shuffler(*[k] * 3, *[3 + k] * 3, *[6 + k] * 3) for k in range(3))
@@ -47,7 +55,7 @@ def _times(a: Vector, b: Vector) -> Vector:
 
 @inlined
 def _term(matrix: Blocks, k: int, x: Floats) -> Vector:
-    return load(matrix.data, 9 * k) * _across(_load4(x, 3 * at(matrix.columns, k)))
+    return load(matrix.data, 9 * k) * _across(_load4(x, 4 * at(matrix.columns, k)))
 
 
 @inlined
@@ -61,46 +69,76 @@ def _row_product(matrix: Blocks, first: int, last: int, x: Floats) -> Vector:
     return _row_sums(even + odd)
 
 
+@inlined
+def _subtract_transposed(matrix: Blocks, first: int, last: int, value: Vector, y: Floats) -> None:
+    a, b, c = _first(value), _second(value), _third(value)
+    for k in range(first, last):
+        j, data = 4 * at(matrix.columns, k), matrix.data
+        rest = _load4(y, j) - a * _load4(data, 9 * k)
+        _store4(y, j, rest - b * _load4(data, 9 * k + 3) - c * _load4(data, 9 * k + 6))
+
+
 @kernel
-def multiply_add(
-    start: int,
-    stop: int,
-    matrix: Blocks,
-    first: Ints,
-    last: Ints,
-    x: Floats,
-    sign: float,
-    base: Floats,
-    y: Floats,
-) -> None:
-    """y = base + sign A x, with the blocks `first` to `last` of each row."""
+def multiply_add(start: int, stop: int, matrix: Blocks, skipped: int, x: Floats, y: Floats) -> None:
+    """y += A x, without the last `skipped` blocks of each row."""
     for i in range(start, stop):
-        product = _row_product(matrix, at(first, i), at(last, i), x)
-        _store3(y, 3 * i, _load4(base, 3 * i) + sign * product)
+        first, last = at(matrix.starts, i), at(matrix.starts, i + 1) - skipped
+        _store4(y, 4 * i, _load4(y, 4 * i) + _row_product(matrix, first, last, x))
 
 
 @kernel
-def sweep(
-    start: int,
-    stop: int,
-    step: int,
-    matrix: Blocks,
-    first: Ints,
-    last: Ints,
-    inverse: Floats,
-    b: Floats,
-    x: Floats,
+def sweep_forward(
+    start: int, stop: int, matrix: Blocks, inverse: Floats, b: Floats, x: Floats, rest: Floats
 ) -> None:
-    """Gauss-Seidel: x = inverse (b - A x) row by row, with the blocks `first` to `last`."""
-    for i in range(start, stop, step):
-        rest = _load4(b, 3 * i) - _row_product(matrix, at(first, i), at(last, i), x)
-        _store3(x, 3 * i, _row_sums(load(inverse, 9 * i) * _across(rest)))
+    """Gauss-Seidel from zero: x = (L + D)^-1 b, and rest = b - A x."""
+    for i in range(start, stop):
+        first, last = at(matrix.starts, i), at(matrix.starts, i + 1) - 1
+        right = _load4(b, 4 * i) - _row_product(matrix, first, last, x)
+        value = _row_sums(load(inverse, 9 * i) * _across(right))
+        _store4(x, 4 * i, value)
+        _store4(rest, 4 * i, like(rest, 0))
+        _subtract_transposed(matrix, first, last, value, rest)
 
 
 @kernel
-def invert_diagonal(matrix: Blocks, diagonal: Ints, inverse: Floats) -> None:
-    for i in range(len(diagonal)):
-        m = load(matrix.data, 9 * at(diagonal, i))
+def sweep_backward(
+    start: int, stop: int, matrix: Blocks, inverse: Floats, b: Floats, x: Floats, rest: Floats
+) -> None:
+    """Gauss-Seidel from x. `rest` comes as zero and leaves as (D + L^T) x."""
+    for i in range(stop - 1, start - 1, -1):
+        first, last = at(matrix.starts, i), at(matrix.starts, i + 1) - 1
+        for entry in range(
+            9 * last + 8, 9 * first, -WIDTH
+        ):  # processors foresee only forward reads
+            prefetch(matrix.data, entry - 1024)
+        right = _load4(b, 4 * i) - _row_product(matrix, first, last, x)
+        value = _row_sums(load(inverse, 9 * i) * _across(right + _load4(rest, 4 * i)))
+        _store4(x, 4 * i, value)
+        _store4(rest, 4 * i, right)
+        _subtract_transposed(matrix, first, last, value, rest)
+
+
+@kernel
+def symmetric_products(matrix: Blocks, x: Floats, y: Floats) -> None:
+    """y += A x for 16 vectors, both (nodes, 3, 16)."""
+    for i in range(len(x)):
+        for k in range(at(matrix.starts, i), at(matrix.starts, i + 1)):
+            j = at(matrix.columns, k)
+            for row, column, down, across in ((i, int(j), 3, 1), (int(j), i, 1, 3)):
+                for a in range(3):
+                    total = load(y, (3 * row + a) * WIDTH)
+                    for b in range(3):
+                        entry = at(matrix.data, 9 * k + down * a + across * b)
+                        total += entry * load(x, (3 * column + b) * WIDTH)
+                    store(y, (3 * row + a) * WIDTH, total)
+                if i == j:
+                    break
+
+
+@kernel
+def invert_diagonal(start: int, stop: int, matrix: Blocks, inverse: Floats) -> None:
+    for i in range(start, stop):
+        m = load(matrix.data, 9 * (at(matrix.starts, i + 1) - 1))
         unit = 1 / float(lane(m, 0) + lane(m, 4) + lane(m, 8))
         a, b, c = unit * lane(m, 0), unit * lane(m, 4), unit * lane(m, 8)
         d, e, f = unit * lane(m, 1), unit * lane(m, 2), unit * lane(m, 5)
@@ -109,6 +147,22 @@ def invert_diagonal(matrix: Blocks, diagonal: Ints, inverse: Floats) -> None:
         scale = unit / (a * xx + d * xy + e * xz)
         for k, cofactor in enumerate((xx, xy, xz, xy, yy, yz, xz, yz, zz)):
             put(inverse, 9 * i + k, scale * cofactor)
+
+
+@kernel
+def project(data: Floats, slots: Ints, left: Floats, right: Floats) -> None:
+    """Multiply some blocks on both sides."""
+    for k in range(len(slots)):
+        block = _times(load(left, 9 * k), load(data, 9 * slots[k]))
+        _store9(data, 9 * slots[k], _times(block, load(right, 9 * k)))
+
+
+@kernel
+def add_transpose(start: int, stop: int, square: Floats, pairs: Ints, lower: Floats) -> None:
+    """Block k of `lower` is one block of `square` plus the transpose of another, `pairs[k]`."""
+    for k in range(start, stop):
+        mirrored = _transposed(load(square, 9 * at(pairs, 2 * k + 1)))
+        _store9(lower, 9 * k, load(square, 9 * at(pairs, 2 * k)) + mirrored)
 
 
 @kernel
@@ -124,7 +178,7 @@ def galerkin(
     partial: Floats,
     total: Floats,
 ) -> None:
-    """Rows of out = left middle right. The last four are scratch, and `place` holds -1."""
+    """Rows of out = left (L + D / 2) right, with `middle` L + D. The last four are scratch, and `place` holds -1."""
     for i in range(start, stop):
         count = 0
         for k in range(at(left.starts, i), at(left.starts, i + 1)):
@@ -132,6 +186,8 @@ def galerkin(
             for m in range(at(middle.starts, row), at(middle.starts, row + 1)):
                 column = at(middle.columns, m)
                 product, slot = _times(factor, load(middle.data, 9 * m)), at(place, column)
+                if column == row:
+                    product *= 0.5
                 if slot < 0:
                     put(place, column, count)
                     put(found, count, column)
@@ -156,20 +212,27 @@ def galerkin(
 
 
 @kernel
-def find_slots(starts: Ints, columns: Ints, nodes: Ints, slots: Ints) -> None:
-    """Where each pair of an element's nodes stands in a matrix; slots is (packs, a, b, 16)."""
-    packs, size, _ = nodes.shape
+def find_slots(starts: Ints, columns: Ints, rows: Ints, slots: Ints) -> None:
+    """Where each pair a <= b of an element's nodes stands in a symmetric matrix.
+
+    `rows` is (packs, nodes, 16) and `slots` (packs, pairs, 16). A slot s at which the pair's
+    transpose stands is given as ~s.
+    """
+    packs, size, _ = rows.shape
     for pack in range(packs):
         for k in range(WIDTH):
+            pair = 0
             for a in range(size):
-                row = nodes[pack, a, k]
-                for b in range(size):
-                    first, count = starts[row], starts[row + 1] - starts[row]
+                for b in range(a, size):
+                    i, j = rows[pack, a, k], rows[pack, b, k]
+                    first = starts[max(i, j)]
+                    count = starts[max(i, j) + 1] - first
                     while count > 1:
                         half = count // 2
-                        first += half * (at(columns, first + half) <= nodes[pack, b, k])
+                        first += half * (at(columns, first + half) <= min(i, j))
                         count -= half
-                    slots[pack, a, b, k] = first
+                    slots[pack, pair, k] = first if i >= j else ~first
+                    pair += 1
 
 
 @kernel

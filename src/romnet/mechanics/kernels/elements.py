@@ -16,6 +16,7 @@ from romnet.mechanics.kernels.lanes import (
     kernel,
     like,
     load,
+    prefetch,
     put,
     sqrt,
     store,
@@ -241,17 +242,20 @@ def _stiffness_block(terms: Floats, points: int, a: int, b: int, block: Floats) 
 
 
 @inlined
-def _add(data: Floats, slot: int, block: Floats, k: int, down: int, across: int) -> None:
+def _add(data: Floats, slot: int, block: Floats, k: int, turned: int) -> None:
+    """Add lane k of a block, transposed if `turned` is -1."""
+    down, across = (3 + 2 * turned) * WIDTH, (1 - 2 * turned) * WIDTH
     for i in range(3):
         for j in range(3):
             entry = 9 * slot + 3 * i + j
-            put(data, entry, at(data, entry) + at(block, (down * i + across * j) * WIDTH + k))
+            put(data, entry, at(data, entry) + at(block, down * i + across * j + k))
 
 
 @kernel
 def add_stiffness(
+    start: int,
+    stop: int,
     chosen: Ints,
-    owned: Ints,
     packs: Packs,
     response: Floats,
     slots: Ints,
@@ -259,16 +263,29 @@ def add_stiffness(
     terms: Floats,
     block: Floats,
 ) -> None:
-    """Add the `chosen` packs to the `owned` rows of a block matrix. The last two are scratch."""
+    """Add the `chosen` packs to the blocks `start` to `stop` of a symmetric matrix.
+
+    See `blocks.find_slots` for `slots`. The last two are scratch. A collapsed element, which
+    names a node twice, adds both the pair and its transpose to that node's diagonal block.
+    """
     points, size = len(packs.heat), packs.nodes.shape[1]
     for pack in chosen:
         _prepare_stiffness(packs, pack, response[pack], terms)
+        pair = pack * slots.shape[1] * WIDTH
         for a in range(size):
             for b in range(a, size):
-                _stiffness_block(terms, points, a, b, block)
-                first, second = pack * size + a, pack * size + b
                 for k in range(WIDTH):
-                    if at(owned, at(packs.nodes, first * WIDTH + k)):
-                        _add(data, at(slots, (first * size + b) * WIDTH + k), block, k, 3, 1)
-                    if b > a and at(owned, at(packs.nodes, second * WIDTH + k)):
-                        _add(data, at(slots, (second * size + a) * WIDTH + k), block, k, 1, 3)
+                    slot = at(slots, pair + k)
+                    prefetch(data, 9 * (slot ^ (slot >> 31)) + 4)
+                _stiffness_block(terms, points, a, b, block)
+                for k in range(WIDTH):
+                    slot = at(slots, pair + k)
+                    turned = slot >> 31
+                    if start <= (slot := slot ^ turned) < stop:
+                        _add(data, slot, block, k, turned)
+                        nodes = pack * size * WIDTH + k
+                        if a < b and at(packs.nodes, nodes + a * WIDTH) == at(
+                            packs.nodes, nodes + b * WIDTH
+                        ):
+                            _add(data, slot, block, k, -1)
+                pair += WIDTH

@@ -137,9 +137,9 @@ absolute = _unary(lambda builder, a: _call(builder, "fabs", a))
 
 
 def shuffler(*pattern: int) -> Any:
-    """A function that rearranges lanes: lane k of its result is lane `pattern[k]`."""
-    order = _indices([*pattern, *pattern[-1:] * (WIDTH - len(pattern))])
-    return _unary(lambda builder, a: builder.shuffle_vector(a, a, order))
+    """A function that rearranges lanes: lane k of its result is lane `pattern[k]`, the rest 0."""
+    order = _indices([*pattern, *[WIDTH] * (WIDTH - len(pattern))])
+    return _unary(lambda builder, a: builder.shuffle_vector(a, a.type(None), order))
 
 
 def _bit_layout(value: Any) -> tuple[Any, int, int]:
@@ -230,6 +230,19 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]))
 
     return types.void(array, types.intp, array.dtype), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of an entry, which need not exist."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.intp), build
 
 
 def loader(count: int) -> Any:

@@ -38,9 +38,35 @@ def zero_blocks(graph: Sparse, dtype: DTypeLike) -> Blocks:
     return Blocks(starts, columns, aligned((graph.nnz, 3, 3), dtype))
 
 
-def as_sparse(matrix: Blocks) -> sparse.bsr_array:
+def lower_part(graph: Sparse) -> Sparse:
+    """The pattern in which a symmetric matrix is stored. `graph` has sorted rows."""
+    rows = np.repeat(np.arange(graph.shape[0], dtype=np.int32), np.diff(graph.indptr))
+    kept = graph.indices <= rows
+    starts = np.r_[0, np.cumsum(np.bincount(rows[kept], minlength=graph.shape[0]))]
+    return Sparse((graph.data[kept], graph.indices[kept], starts.astype(np.int32)), graph.shape)
+
+
+def renumbered(graph: Sparse, order: Ints) -> Sparse:
+    """A symmetric graph in a new order, with its diagonal and with sorted rows."""
+    return Sparse(graph[order][:, order].tocsc().T) + sparse.eye_array(
+        len(order), dtype=bool, format="csr"
+    )
+
+
+def _bsr(matrix: Blocks) -> sparse.bsr_array:
     size = 3 * (len(matrix.starts) - 1)
     return sparse.bsr_array((matrix.data, matrix.columns, matrix.starts), shape=(size, size))
+
+
+def as_sparse(matrix: Blocks) -> sparse.bsr_array:
+    """The whole of a symmetric matrix."""
+    half = matrix._replace(data=matrix.data.copy())
+    half.data[matrix.starts[1:] - 1] /= 2
+    return _bsr(half) + _bsr(half).T
+
+
+def dofs_of(nodes: Ints) -> Ints:
+    return (3 * nodes[:, None] + np.arange(3)).ravel()
 
 
 def rigid_modes(xyz: Floats) -> Floats:
@@ -52,59 +78,64 @@ def rigid_modes(xyz: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """One matrix of the hierarchy: A = R A_above P + padding, with R the transpose of P.
+    """The numbering and pattern of one matrix of the hierarchy.
 
-    Its nodes are numbered strip by strip, all even strips first. Two strips of one parity do not
-    touch, so threads can sweep them at once, with a result that does not depend on their number.
+    Its nodes are numbered strip by strip, all even strips first. Two strips of one parity share no
+    neighbour, so threads can sweep them at once, with a result that does not depend on their number.
     """
 
-    prolongation: Sparse
-    graph: Sparse
-    diagonal: Ints  # where each row's diagonal block stands
-    strips: tuple[Ints, Ints]  # the bounds of the even and of the odd strips
-    bandwidth: int  # in nodes; the last level is one strip, so that it is a band matrix
     order: Ints  # the node that each row stands for
-    padded: Ints  # nodes with directions that carry no unknown,
+    graph: Sparse
+    lower: Sparse
+    strips: tuple[Ints, Ints]  # the bounds of the even and of the odd strips
+    bandwidth: int  # in nodes, of the last level, which is one strip; otherwise 0
+    padded: Ints  # rows with directions that carry no unknown,
     padding: Floats  # and the projector on those, (padded, 3, 3)
 
     @classmethod
-    def build(cls, above: Sparse, prolongation: Sparse, free: Sparse, budget: float) -> "Level":
+    def build(cls, graph: Sparse, free: Sparse, budget: float) -> "Level":
         """`free` projects on the directions that carry unknowns.
 
-        The level is made the last if a band factorisation takes at most `budget` operations.
+        The level is the last if a band factorisation takes at most `budget` operations.
         """
-        reach = graph_of(prolongation)
-        size = reach.shape[1]
-        graph = Sparse(reach.T @ (above @ reach)) + sparse.eye_array(size, dtype=bool, format="csr")
+        size = graph.shape[0]
         order = reverse_cuthill_mckee(graph, symmetric_mode=True)
-        rank = np.argsort(order)
-        width = int((rank - np.minimum.reduceat(rank[graph.indices], graph.indptr[:-1])).max()) + 1
-        count = size // width
-        count = 1 if 27 * size * width**2 <= budget else count - count % 4 or count
+        rank = np.argsort(order).astype(np.int32)
+        width = (
+            int((np.repeat(rank, np.diff(graph.indptr)) - rank[graph.indices]).max(initial=0)) + 1
+        )
+        last = 27 * size * width**2 <= budget
+        count = 1 if last else max(1, size // (2 * width))
+        count = count - count % 4 or count
         strip = np.arange(size) * count // size
         order = order[np.argsort(strip % 2, kind="stable")]
         bounds = np.r_[0, np.cumsum(np.r_[np.bincount(strip)[::2], np.bincount(strip)[1::2]])]
-        graph = Sparse(graph[order][:, order].tocsc().T)
-        dofs = (3 * order[:, None] + np.arange(3)).ravel()
-        idle = sparse.eye_array(3 * size, format="csr") - free[dofs][:, dofs]
+        idle = sparse.eye_array(3 * size, format="csr") - free[dofs_of(order)][:, dofs_of(order)]
         idle.data[abs(idle.data) < 1e-12] = 0
         idle.eliminate_zeros()
-        idle_blocks = idle.tobsr((3, 3))
-        rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(graph.indptr))
+        idle_blocks, graph = idle.tobsr((3, 3)), renumbered(graph, order)
         return cls(
-            prolongation=prolongation[:, dofs],
-            graph=graph,
-            diagonal=np.flatnonzero(graph.indices == rows).astype(np.int32),
-            strips=(bounds[: (count + 1) // 2 + 1], bounds[(count + 1) // 2 :]),
-            bandwidth=width if 27 * size * width**2 <= budget else 0,
             order=order,
+            graph=graph,
+            lower=lower_part(graph),
+            strips=(bounds[: (count + 1) // 2 + 1], bounds[(count + 1) // 2 :]),
+            bandwidth=width if last else 0,
             padded=idle_blocks.indices,
             padding=idle_blocks.data,
         )
 
     @property
     def dofs(self) -> Ints:
-        return (3 * self.order[:, None] + np.arange(3)).ravel()
+        return dofs_of(self.order)
+
+    @property
+    def diagonal(self) -> Ints:
+        return self.lower.indptr[1:] - 1
+
+
+def coarse_graph(graph: Sparse, prolongation: Sparse) -> Sparse:
+    reach = graph_of(prolongation)
+    return Sparse(reach.T) @ (graph @ reach)
 
 
 def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sparse, Floats]:
@@ -130,7 +161,7 @@ def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sp
     coarse_modes = (vectors * np.where(kept, roots, 0)[:, None]).transpose(0, 2, 1).reshape(-1, 6)
 
     inverse = np.linalg.inv(matrix.data[level.diagonal])
-    jacobi = as_sparse(Blocks(np.arange(len(inverse) + 1), np.arange(len(inverse)), inverse))
+    jacobi = _bsr(Blocks(np.arange(len(inverse) + 1), np.arange(len(inverse)), inverse))
     stiffness = as_sparse(matrix)
     probe = np.random.default_rng(0).standard_normal(len(modes)).astype(inverse.dtype)
     for _ in range(10):
