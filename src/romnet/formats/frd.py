@@ -55,7 +55,8 @@ def read_frd(path: Path, names: Collection[str] | None = None) -> Frd:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     stream, blocks = io.BytesIO(data), []
-    node_ids, xyz, elements = np.empty(0, int), np.empty((0, 3)), (b"", 1)
+    node_ids, xyz = _rows(b"", 2, 3, 0)
+    elements = b"", 1
     try:
         while (line := stream.readline()).strip() != b"9999":
             if not line:

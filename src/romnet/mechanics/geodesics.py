@@ -41,7 +41,7 @@ class Surface:
         steps = triangles[:, orders].reshape(-1, 3)
         ahead, beside = mesh.xyz[steps[:, 1:].T] - mesh.xyz[steps[:, 0]]
         length, base, twice = np.linalg.norm([ahead, beside, np.cross(ahead, beside)], axis=2)
-        areas = np.bincount(steps[:, 0], twice / 12, len(mesh.xyz))
+        areas = np.bincount(steps[:, 0], twice / 12, len(mesh.xyz)).astype(float)
         target = np.c_[np.vecdot(ahead, beside), twice] / np.maximum(base, 1e-300)[:, None]
 
         joint, partner = (joints.weights > 1e-6).nonzero()
@@ -77,7 +77,7 @@ class Surface:
             owner[row < nearest] = index
             np.minimum(nearest, row, out=nearest)
             nearest[chosen[-1]] = -1
-        areas = np.bincount(owner, self.areas, len(chosen))
+        areas = np.bincount(owner, self.areas, len(chosen)).astype(float)
         return np.array(chosen), areas, distances
 
 

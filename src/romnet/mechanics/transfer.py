@@ -1,13 +1,14 @@
 """Weights that carry values from another mesh or a point cloud to given points.
 
-Both kinds keep a linear field exact, and both say which points they reach.
+Both kinds keep a linear field exact. Both also say how far each point strays from the source, in
+units of what two meshes of one part may differ by.
 """
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from romnet.arrays import Bools, Floats
+from romnet.arrays import Floats
 from romnet.mechanics.locate import interpolation, locate, nearest_on_faces
 from romnet.mechanics.mesh import Mesh
 
@@ -16,22 +17,21 @@ _MOST_GAIN = 6.0  # the sum of the magnitudes of the slope's weights, which boun
 _GAP = 0.15  # how far a point may be off the source, over the source's local size
 
 
-def from_mesh(source: Mesh, points: Floats) -> tuple[sparse.csr_array, Bools]:
+def from_mesh(source: Mesh, points: Floats) -> tuple[sparse.csr_array, Floats]:
     """Shape functions. Two meshes of a curved wall differ a little, so points may lie just off."""
     weights = interpolation(source, inside := locate(source, points))
-    reached = inside.elements >= 0
-    (outside,) = np.nonzero(~reached)
+    outside, strays = np.flatnonzero(inside.elements < 0), np.zeros(len(points))
     reach = 0.02 * np.linalg.norm(np.ptp(points, axis=0))
-    places = nearest_on_faces(source, source.skin, points[outside], reach)
-    reached[outside] = places.distances <= np.minimum(_GAP * places.sizes, reach)
+    places = nearest_on_faces(source, source.skin, points[outside], 2 * reach)
+    strays[outside] = places.distances / np.minimum(_GAP * places.sizes, reach)
     rows = sparse.eye_array(len(points), format="csc")[:, outside]
-    return weights + rows @ interpolation(source, places, points[outside]), reached
+    return weights + rows @ interpolation(source, places, points[outside]), strays
 
 
-def from_cloud(cloud: Floats, points: Floats) -> tuple[sparse.csr_array, Bools]:
+def from_cloud(cloud: Floats, points: Floats) -> tuple[sparse.csr_array, Floats]:
     """A polynomial fit to the nearest points, weighted by inverse squared distance.
 
-    A point is reached if it lies among them: not in a hole, nor off the sheet that they form.
+    A point strays if it lies in a hole between them, or off the sheet that they form.
     """
     cloud, copy_of, copies = np.unique(cloud, axis=0, return_inverse=True, return_counts=True)
     tree, count = KDTree(cloud), min(_NEIGHBOURS, len(cloud))
@@ -42,12 +42,12 @@ def from_cloud(cloud: Floats, points: Floats) -> tuple[sparse.csr_array, Bools]:
         part = slice(start, start + 4096)
         offsets = (cloud[near[part]] - points[part, None]) / radii[part, None]
         weights[part], misses[part] = _fit(offsets)
-    reached = (distances[:, 0] <= 1.3 * radii[:, 0]) & (misses <= _GAP)
+    strays = np.maximum(distances[:, 0] / (1.3 * radii[:, 0]), misses / _GAP)
     entries = np.repeat(np.arange(len(points)), count), near.ravel()
     operator = sparse.csr_array((weights.ravel(), entries), shape=(len(points), len(cloud)))
     copy_of = copy_of.ravel()
     merge = sparse.csr_array((1 / copies[copy_of], (copy_of, np.arange(len(copy_of)))))
-    return operator @ merge, reached
+    return operator @ merge, strays
 
 
 def _fit(offsets: Floats) -> tuple[Floats, Floats]:

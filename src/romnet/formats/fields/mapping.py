@@ -126,12 +126,14 @@ class Mapper:
         xyz = mesh.xyz[used]
         if cause := _misplaced(points, xyz):
             raise InputError(_uncovered(cause, points, xyz))
-        weights, reached = from_mesh(solids, xyz) if solids else from_cloud(points, xyz)
+        weights, strays = from_mesh(solids, xyz) if solids else from_cloud(points, xyz)
         needed, inner = np.isin(used, self._corners), ~np.isin(used, self._wall)
         # The mesh of the fluid around a part gives its walls, as a cloud on the walls does.
         depths = needed & inner
-        if self._walls_only(points, xyz[depths], reached[depths] if solids else None):
-            needed, reached = needed & ~inner, reached & ~inner
+        if self._walls_only(points, xyz[depths], strays[depths] <= 1 if solids else None):
+            needed, strays[inner] = needed & ~inner, np.inf
+        # A few sharp corners may stick out of a source that otherwise fits.
+        reached = strays <= (2 if (strays[needed] > 1).mean() < 0.01 else 1)
         if (missed := needed & ~reached).any():
             gaps = KDTree(points).query(xyz[missed])[0]
             cause = (
