@@ -35,16 +35,12 @@ def decimal_mark(cells: list[str], usual: str) -> str | None:
     number reads either way, as 1.234 does, provided that the other mark is absent.
     """
     shown, marked = set(), set()
-    ungrouped = False
     for cell in cells:
         readings = [mark for mark in ".," if number(cell, mark) is not None]
         if len(readings) == 1:
             shown.add(readings[0])
         elif readings:
             marked.update(mark for mark in ".," if mark in cell)
-            ungrouped |= len(cell) > 3 and cell.isdigit()
     if shown:
         return shown.pop() if len(shown) == 1 else None
-    if marked <= {usual}:
-        return usual
-    return marked.pop() if len(marked) == 1 and ungrouped and usual == "," else None
+    return usual if marked <= {usual} else None

@@ -13,7 +13,8 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.numerals import decimal_mark, is_number, number
 
-MAX_CELLS = 200_000_000
+MAX_BYTES = 2_000_000_000
+MAX_CELLS = 100_000_000
 MAX_SHEET_CELLS = 5_000_000
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 100, 50  # these tell the separator and where the numbers start
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[{](.*)[)\]}]|(?: in | / |, )(.+))")
@@ -75,11 +76,13 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
             return _parse(path, names, units, rows[start:], ".")
         if sheet is not None:
             raise InputError(f"{path} has no sheet {sheet!r}: only xlsx files have sheets.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Split it into several files.")
         return _read_text(path, path.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
     except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV ({error}). Save it again as CSV.") from error
+        raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from error
 
 
 def _read_text(path: Path, text: str) -> Table:
@@ -94,10 +97,11 @@ def _read_text(path: Path, text: str) -> Table:
     usual = "," if separator == ";" else "."
     body = lines[first - 1 :]
     mark = decimal_mark([c for _, row in sample[start:] for c in row[:_SAMPLE_COLUMNS]], usual)
-    values = _clean_numbers(body, separator, mark) if mark else None
-    if values is None or values.shape[1] != len(names):
+    bare = [line.rstrip(separator + " ") for line in body]
+    values = _clean_numbers(bare, separator, mark) if mark else None
+    (filled,) = np.nonzero([bool(line) for line in bare])
+    if values is None or values.shape != (len(filled), len(names)):
         return _parse(path, names, units, list(_rows(body, separator, first)), usual)
-    filled = np.flatnonzero([bool(line.strip()) for line in body])
     return Table(path, names, units, first + filled, values)
 
 
@@ -117,11 +121,14 @@ def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
 def _rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """The rows that hold anything, less their empty cells at the end."""
     if separator == " ":
-        lines = (re.sub(r"\s+(?=[(\[])", "\u00a0", line.strip()).expandtabs() for line in lines)
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+        lines = (re.sub(r" (?=[(\[])", "\u00a0", " ".join(line.split())) for line in lines)
+    ended = (f"{line}\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first
     for row in reader:
         if cells := _trimmed(row):
-            yield first - 1 + reader.line_num, cells
+            yield line, cells
+        line = first + reader.line_num
 
 
 def _trimmed(row: Iterable[str]) -> list[str]:
@@ -159,6 +166,9 @@ def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, ...], tuple[st
     below_words = [i for i in data if words and i > words[0]]
     start = min(leading[:1] + below_words[:1] or data[1:2] or data)
     above = [rows[i][1] for i in range(start) if wide[i] or _UNIT.fullmatch(rows[i][1][-1])]
+    above = [
+        row[1:] if row[0] in ("#", "%") and len(row) > len(rows[start][1]) else row for row in above
+    ]
     units: list[str] = []
     if len(above) > 1 and _are_units(above[-1]):
         units = [cell.strip("()[]") for cell in above.pop()]

@@ -61,6 +61,11 @@ def temperature_column(table: Table, unit: str) -> int | None:
                     f"{table.path}, line {table.lines[values.argmin()]}: {values.min():g} {unit} "
                     "is below absolute zero. Check the study's temperature.unit."
                 )
+            if unit == "K" and stated is None and values.min() <= 100:
+                raise InputError(
+                    f"{table.path} starts at the temperature {values.min():g}, which looks like "
+                    "Celsius in a study in kelvin. Convert it, or write [K] after the column's name."
+                )
             return index
     return None
 
@@ -156,7 +161,7 @@ class Coefficients:
         if _SCALED_UNIT.search(written):
             raise InputError(
                 f"{table.path}: column {name!r} is in {written!r}, and romnet applies no scale "
-                "factor. Write the plain values (1.2e-5, not 12) and take the factor off the header."
+                "factor. Write the plain values (1.2e-5, not 12) and correct the header."
             )
         if stress := _STRESS_UNITS.get(plain_name(written)):
             self._stress_unit = self._stress_unit or (stress, f"{name!r} is in {written}")

@@ -17,6 +17,7 @@ from romnet.mechanics.problem import (
     Support,
     Traction,
 )
+from romnet.mechanics.ties import cyclic, tie
 from romnet.study import schema, sets
 from romnet.study.history import Timeline
 from romnet.study.keys import Key
@@ -37,11 +38,14 @@ def supports(mesh: Mesh, key: Key, keys: schema.Boundary, timeline: Timeline) ->
         names, axes = _CARTESIAN, np.repeat(frame[:, None], len(nodes), axis=1)
     if not keys.model_fields_set.intersection(names):
         raise key.error(f"imposes nothing. Give at least one of {', '.join(names)}.")
-    amplitude = timeline.amplitude(key / "amplitude", keys.amplitude)
     for name, directions in zip(names, axes, strict=True):
-        if (value := getattr(keys, name)) is not None:
-            motions = (Scaled(np.full(len(nodes), float(value)), amplitude),) if value else ()
-            yield Support(_label(key / name, keys.set), nodes, directions, motions)
+        if (value := getattr(keys, name)) is None:
+            continue
+        motions: tuple[Scaled, ...] = ()
+        if value or keys.amplitude is not None:
+            amplitude = timeline.amplitude(key / "amplitude", keys.amplitude)
+            motions = (Scaled(np.full(len(nodes), float(value)), amplitude),)
+        yield Support(_label(key / name, keys.set), nodes, directions, motions)
 
 
 def _frame_axes(key: Key, frame: schema.Frame) -> Floats:
@@ -99,8 +103,6 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> Iterator[Equatio
     for index, equation in enumerate(keys.equation):
         yield _equation(mesh, root / "equation" / index, equation)
     for index, pair in enumerate(keys.tie):
-        from romnet.mechanics.ties import tie
-
         key = root / "tie" / index
         nodes, faces = (
             sets.nodes(mesh, key / "set", pair.set),
@@ -108,8 +110,6 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> Iterator[Equatio
         )
         yield tie(mesh, _label(key, pair.set), nodes, faces, pair.tolerance)
     for index, sector in enumerate(keys.cyclic):
-        from romnet.mechanics.ties import cyclic
-
         key = root / "cyclic" / index
         yield cyclic(
             mesh,

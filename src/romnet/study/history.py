@@ -3,7 +3,7 @@
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.mechanics.curve import Curve
+from romnet.mechanics.curve import RAMP, Curve
 from romnet.study import schema
 from romnet.study.keys import Key, listing, suggestion
 
@@ -20,18 +20,12 @@ class Timeline:
             for name, history in keys.amplitudes.items()
         }
         self._used: dict[Key, Curve] = {}
-        (root / "time").only(
-            keys.time, ("points",) if keys.time.points else ("steps", "end"), "time.points"
-        )
-        inline = [item.amplitude for item in (*keys.boundary, *keys.load, keys.temperature)]
-        lasts = [points[-1][0] for points in inline if isinstance(points, list)]
-        lasts += [curve.x[-1] for curve in self._named.values()] + (keys.temperature.times or [])
-        last = max((time for time in lasts if time > 0), default=1.0)
-        self.end = float(keys.time.points[-1] if keys.time.points else keys.time.end or last)
+        allowed = ("points",) if keys.time.points else ("steps", "end")
+        (root / "time").only(keys.time, allowed, "time.points")
 
     def amplitude(self, key: Key, given: str | list[list[float]] | None) -> Curve:
         if given is None:
-            return Curve.through([0, self.end], [0, 1])
+            return self.follow(key, RAMP)
         if not isinstance(given, str):
             return self.follow(key, _curve(key, given))
         if given not in self._named:
@@ -48,15 +42,17 @@ class Timeline:
             if (key := self._root / "amplitudes" / name) not in self._used:
                 raise key.error("is used by nothing. Name it in an `amplitude` key, or remove it.")
         key, points = self._root / "time", self._time.points
-        corners = {place: self._corners(curve) for place, curve in self._used.items()}
+        last = max((curve.x[-1] for curve in self._used.values()), default=0) or 1
+        end = points[-1] if points else self._time.end or last
+        corners = {place: _corners(curve, end) for place, curve in self._used.items()}
         if points is None and self._time.steps is None:
-            ends = np.unique(np.hstack([0, *corners.values(), self.end]))
-            ends = ends[np.r_[np.diff(ends) > 1e-9 * self.end, True]]
+            ends = np.unique(np.hstack([0, *corners.values(), end]))
+            ends = ends[np.r_[True, np.diff(ends) > 1e-12 * ends[1:]]]
             if (len(ends) - 1) * DEFAULT_STEPS > schema.MAX_STEPS:
                 raise key.error(f"would take over {schema.MAX_STEPS:,} steps. Set time.steps.")
             return np.linspace(ends[:-1], ends[1:], DEFAULT_STEPS + 1)[1:].T.ravel()
         if points is None:
-            key, times = key / "steps", np.linspace(0, self.end, (self._time.steps or 0) + 1)
+            key, times = key / "steps", np.linspace(0, end, (self._time.steps or 0) + 1)
         else:
             key, times = key / "points", np.array(points if points[0] == 0 else [0, *points], float)
             if len(times) < 2 or (np.diff(times) <= 0).any():
@@ -64,17 +60,20 @@ class Timeline:
         for place, turns in corners.items():
             nearest = times[np.rint(np.interp(turns, times, np.arange(len(times)))).astype(int)]
             for missed in turns[abs(nearest - turns) > 1e-6 * np.diff(times).min()]:
+                ramp = " (by default a ramp from time 0 to 1)" if self._used[place] is RAMP else ""
                 raise key.error(
-                    f"steps over the time {missed:.12g}, where {place.name} turns. Put a step's end "
-                    "there, or leave out time.steps and time.points to have steps at every corner.",
+                    f"steps over the time {missed:.12g}, a corner of {place.name}{ramp}. "
+                    "End a step there, or leave out time.steps and time.points to have steps "
+                    "at every corner.",
                     points or self._time.steps,
                 )
         return times[1:]
 
-    def _corners(self, curve: Curve) -> Floats:
-        slopes = np.r_[np.diff(curve.y) / np.diff(curve.x), 0]
-        turns = curve.x[1:][~np.isclose(slopes[1:], slopes[:-1], rtol=1e-9, atol=0)]
-        return turns[turns < self.end * (1 - 1e-12)]
+
+def _corners(curve: Curve, end: float) -> Floats:
+    slopes = np.r_[np.diff(curve.y) / np.diff(curve.x), 0]
+    turns = curve.x[1:][~np.isclose(slopes[1:], slopes[:-1], rtol=1e-9, atol=0)]
+    return turns[turns < end * (1 - 1e-12)]
 
 
 def _curve(key: Key, points: list[list[float]]) -> Curve:

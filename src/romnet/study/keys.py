@@ -135,6 +135,8 @@ def _explain(path: Path, fault: Any) -> str:
         remedy = f"{suggestion(parts[-1], known)} The keys here are: {listing(known)}."
         return str(key.error(f"is an unknown key.{remedy}", fault["input"]))
     remedy = _REMEDIES.get(fault["type"], fault["msg"].replace("Input should", "It must"))
+    if fault["loc"][-1:] == ("<other>",) and fault["type"].endswith("_type"):
+        remedy += ", or a name in quotes"
     return str(key.error(f"is not valid. {remedy}.", fault["input"]))
 
 

@@ -104,7 +104,6 @@ def build_material(
             source.curve(key / "norton" / "drag", keys.norton.drag, POSITIVE),
             source.curve(key / "norton" / "exponent", keys.norton.exponent, POSITIVE),
         ),
-        failure_strain=keys.failure_strain,
     )
     for index, law in enumerate(keys.hardening):
         place = key / "hardening" / index if len(keys.hardening) > 1 else key / "hardening"
@@ -216,8 +215,9 @@ def _check_whole(key: Key, material: Material, unused: list[str]) -> None:
     lacking = [name for name in ("yield_stress", "expansion") if getattr(material, name) is None]
     if unused and lacking:
         raise key.error(
-            f"has no {' or '.join(lacking)}, and nothing reads the column {listing(map(repr, unused))}"
-            f' of its table. Write {lacking[0]} = "COLUMN", or list the column in unused_columns.'
+            f"has no {' or '.join(lacking)}, and nothing reads the column "
+            f'{listing(map(repr, unused))} of its table. Write {lacking[0]} = "COLUMN", or list '
+            "the column in unused_columns."
         )
     hardens = material.voce or material.linear_hardening or material.backstresses
     limit = material.yield_stress
@@ -228,11 +228,11 @@ def _check_whole(key: Key, material: Material, unused: list[str]) -> None:
     if limit.y.min() == 0 and material.norton is None:
         raise (key / "yield_stress").error(
             f"is 0{f' at {limit.x[limit.y.argmin()]:g}' if len(limit.x) > 1 else ''}: the material "
-            "would carry no stress. Give a value above 0; leave the key out for an elastic material."
+            "would carry no stress. Give a value above 0, or none for an elastic material."
         )
-    if (strain := limit.y / material.young_modulus(limit.x)).max() > 0.2:
+    if (beyond := limit.y > 0.2 * material.young_modulus(limit.x)).any():
         raise (key / "yield_stress").error(
-            f"is {strain.max():.3g} times young_modulus, far beyond small strains. "
+            f"is {limit.y[beyond][0]:g}, over a fifth of young_modulus and beyond small strains. "
             "Give both in the same unit (210 GPa is 210000 MPa)."
         )
     if (voce := material.voce) is not None:

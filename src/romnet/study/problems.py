@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from romnet.formats.deck import read_deck
+from romnet.formats.meshes import read_mesh
+from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Integration, Mesh
 from romnet.mechanics.problem import Gravity, Problem, Rotation
 from romnet.study import conditions, schema
 from romnet.study.history import Timeline
 from romnet.study.keys import Key, listing, suggestion
 from romnet.study.materials import assign_regions, build_material
-from romnet.study.temperatures import build_heating, check_ranges, mean_field
+from romnet.study.temperatures import NodalValues, build_heating, check_ranges
 
 _WITH_DECK = ("deck", "last_step", "integration", "failure_strain", "materials", "temperature")
 
@@ -26,19 +29,16 @@ def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> P
     return replace(
         problem,
         mesh=_integrated(problem.mesh, root / "integration", keys.integration),
-        materials=tuple(
-            replace(material, failure_strain=material.failure_strain or keys.failure_strain)
-            for material in problem.materials
-        ),
+        materials=_with_failure_strains(root, keys, problem.materials),
     )
 
 
 def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
-    from romnet.formats.meshes import read_mesh
-
     mesh = read_mesh((root / "mesh").existing_file(keys.mesh or ""))
     timeline = Timeline(root, keys)
-    heating = build_heating(mesh, root / "temperature", keys.temperature, timeline)
+    equations = tuple(conditions.equations(mesh, root, keys))
+    nodal = NodalValues(mesh, equations, keys.temperature.unit)
+    heating = build_heating(nodal, root / "temperature", keys.temperature, timeline)
     owner = assign_regions(mesh, root / "materials", keys.materials)
     materials = tuple(
         build_material(
@@ -71,7 +71,7 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
         materials=materials,
         element_material=owner,
         supports=supports,
-        equations=tuple(conditions.equations(mesh, root, keys)),
+        equations=equations,
         loads=loads,
         heating=heating,
         times=timeline.times(),
@@ -79,35 +79,42 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
 
 
 def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> Problem:
-    from romnet.formats.deck import read_deck
-
     reason = "`deck`, which holds the whole problem"
     root.only(keys, (*_WITH_DECK, "training"), reason)
     (root / "temperature").only(keys.temperature, ("unit", "mean", "step", "random"), reason)
     path = (root / "deck").existing_file(keys.deck or "")
     problem = read_deck(path, last_step=last_step, field_step=keys.temperature.step)
-    materials = {material.name.casefold(): material for material in problem.materials}
+    known = [material.name for material in problem.materials]
     for name, added in keys.materials.items():
-        key, known = root / "materials" / name, [material.name for material in problem.materials]
+        key = root / "materials" / name
         key.only(added, ("failure_strain",), reason)
-        if name.casefold() not in materials:
+        if name.casefold() not in map(str.casefold, known):
             near = suggestion(name, known)
             raise key.error(f"is not a material of the deck.{near} It has: {listing(known)}.")
-    strains = {name.casefold(): added.failure_strain for name, added in keys.materials.items()}
-    heating = problem.heating
-    if (mean := keys.temperature.mean) is not None:
-        field = mean_field(
-            problem.mesh, root / "temperature" / "mean", mean, len(heating.amplitudes)
-        )
-        heating = replace(heating, mean=field)
-    return replace(
-        problem,
-        heating=heating,
-        materials=tuple(
-            replace(material, failure_strain=strains.get(material.name.casefold()))
-            for material in problem.materials
-        ),
-    )
+    if keys.temperature.mean is None:
+        return problem
+    key, frames = root / "temperature" / "mean", len(problem.heating.amplitudes)
+    nodal = NodalValues(problem.mesh, problem.equations, keys.temperature.unit)
+    mean = nodal.frames(key, keys.temperature.mean, frames)
+    return replace(problem, heating=replace(problem.heating, mean=mean))
+
+
+def _with_failure_strains(
+    root: Key, keys: schema.StudyFile, materials: tuple[Material, ...]
+) -> tuple[Material, ...]:
+    """A material's own key comes first, then the study's, then what a deck says."""
+    own = {name: added.failure_strain for name, added in keys.materials.items()}
+    own = {name.casefold(): strain for name, strain in own.items()} | own
+    strains = [
+        own.get(one.name, own.get(one.name.casefold())) or keys.failure_strain or one.failure_strain
+        for one in materials
+    ]
+    for material, strain in zip(materials, strains, strict=True):
+        if any(strains) and not strain and (material.yield_stress or material.norton):
+            raise (root / "materials" / material.name / "failure_strain").error(
+                "is missing. Damage needs it for every material that can yield or creep."
+            )
+    return tuple(replace(m, failure_strain=s) for m, s in zip(materials, strains, strict=True))
 
 
 def _integrated(mesh: Mesh, key: Key, choice: Integration | None) -> Mesh:

@@ -1,0 +1,96 @@
+"""What `romnet inspect` says of a mesh, a deck or a study."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from romnet.formats.deck import unsupported_keywords
+from romnet.formats.meshes import read_mesh
+from romnet.mechanics.material import Material
+from romnet.mechanics.mesh import Mesh
+from romnet.study.study import Study
+
+
+def describe(path: str | Path) -> dict[str, Any]:
+    """Plain data, ready for JSON. A deck that cannot be solved is still described."""
+    path = Path(path)
+    if path.suffix.lower() == ".toml":
+        return {"kind": "study", **describe_study(Study.load(path))}
+    mesh = describe_mesh(read_mesh(path))
+    if path.suffix.lower() == ".inp":
+        return {"kind": "deck", **mesh, "unsupported_keywords": unsupported_keywords(path)}
+    return {"kind": "mesh", **mesh}
+
+
+def describe_mesh(mesh: Mesh) -> dict[str, Any]:
+    kinds: Counter[str] = Counter()
+    for block in mesh.blocks:
+        kinds[block.kind] += len(block.ids)
+    xyz = mesh.xyz[mesh.used_nodes]
+    return {
+        "nodes": len(mesh.xyz),
+        "elements": len(mesh.element_ids),
+        "element_kinds": dict(kinds),
+        "volume": float(mesh.element_volumes().sum()),
+        "bounds": [xyz.min(axis=0).tolist(), xyz.max(axis=0).tolist()],
+        "node_sets": {name: len(rows) for name, rows in mesh.node_sets.items()},
+        "element_sets": {name: len(rows) for name, rows in mesh.element_sets.items()},
+        "surfaces": {name: len(rows) for name, rows in mesh.surfaces.items()},
+    }
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    problem, random = study.problem, study.random
+    used = problem.mesh.used_nodes
+    counts = np.bincount(problem.element_material, minlength=len(problem.materials))
+    return {
+        "name": study.name,
+        **describe_mesh(problem.mesh),
+        "materials": {
+            material.name: {"elements": int(count), **_describe_material(material)}
+            for material, count in zip(problem.materials, counts, strict=True)
+        },
+        "supports": [support.name for support in problem.supports],
+        "loads": [load.name for load in problem.loads],
+        "equations": [equations.name for equations in problem.equations],
+        "steps": len(problem.times),
+        "end_time": float(problem.times[-1]),
+        "temperature": {
+            "unit": study.unit,
+            "initial": _span(problem.heating.initial[used]),
+            "mean": _span(problem.heating.mean[..., used]),
+            "frames": len(problem.heating.amplitudes),
+        },
+        "random": random
+        and {
+            "std": _span(np.broadcast_to(random.std, len(problem.mesh.xyz))[used]),
+            "correlation_length": random.correlation_length,
+            "modes": random.modes,
+        },
+        "training": study.training.model_dump(mode="json"),
+    }
+
+
+def _describe_material(material: Material) -> dict[str, Any]:
+    laws = {
+        "elasticity": True,
+        "expansion": material.expansion,
+        "yield": material.yield_stress,
+        "linear hardening": material.linear_hardening,
+        "voce hardening": material.voce,
+        "tabulated hardening": material.hardening_table,
+        "kinematic hardening": material.backstresses,
+        "norton": material.norton,
+    }
+    limits = material.coldest, material.hottest
+    return {
+        "laws": [name for name, law in laws.items() if law],
+        "failure_strain": material.failure_strain,
+        "temperatures": [float(limit) if np.isfinite(limit) else None for limit in limits],
+    }
+
+
+def _span(values: Any) -> list[float]:
+    return [float(values.min()), float(values.max())]
