@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from boxes import KINDS, box, sector, stacked, together
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 from romnet.errors import InputError
 from romnet.mechanics.curve import RAMP
@@ -96,6 +97,14 @@ def test_a_field_depends_only_on_its_number_seed_and_stream():
     assert_array_equal(build(box("tet10", (2, 2, 2))).draw(0, 200, 3, "train"), whole)
     others = [random.draw(0, 200, seed, stream) for seed in range(5) for stream in ("train", "uq")]
     assert len(np.unique(np.concatenate(others), axis=0)) == 2000
+
+
+def test_the_number_of_threads_changes_no_bit():
+    draws = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            draws.append(build(box("hex20", (8, 8, 8)), modes=150).draw(0, 64, 0, "sample"))
+    assert_array_equal(*draws)
 
 
 def test_fields_are_cut_off_inside_the_bounds():

@@ -92,7 +92,8 @@ class RandomFields:
             key = hashlib.sha256(f"{stream} {seed} {first}".encode()).digest()
             random = np.random.default_rng(int.from_bytes(key))
             amplitudes = random.standard_normal((_BLOCK, len(self.modes)), dtype=np.float32)
-            block = amplitudes @ self._nodal_modes
+            with single_blas():  # more threads would round differently
+                block = amplitudes @ self._nodal_modes
             part = fields[max(first - start, 0) : first + _BLOCK - start]
             np.multiply(block[max(start - first, 0) :][: len(part), None], scales, out=part)
             part += mean
