@@ -32,7 +32,7 @@ class Bulk:
                 "Export the part alone."
             )
         self._lines = np.array([line for line in data.splitlines() if line.strip()], dtype=object)
-        heads = np.strings.partition(np.array([*self._lines, b""], dtype="S8"), b",")[0][:-1]
+        heads = np.char.partition(np.array([*self._lines, b""], dtype="S8"), b",")[:-1, 0]
         heads = np.strings.strip(heads)
         self._large = np.strings.find(heads, b"*") >= 0
         initials = heads.astype("S1")
@@ -62,21 +62,34 @@ class Bulk:
         first = np.cumsum(lengths) - lengths
         rows = np.repeat(self._starts[chosen] - first, lengths) + np.arange(lengths.sum())
         lines, large = self._lines[rows], self._large[rows]
-        free = np.array([b"," in line for line in lines], dtype=bool)
-        counts = np.where(large, 4, 8)
-        split = list(map(_free_fields, lines[free], counts[free].tolist()))
-        counts[free] = [len(fields) for fields in split]
-        tokens = [token for fields in split for token in fields]
-        if (widest := max(map(len, tokens), default=1)) > _WIDEST_FIELD:
-            raise InputError(f"{self.path}: a {name} card has a field of {widest} characters.")
+        commas = np.array([line.count(b",") for line in lines], dtype=int)
+        free, counts = commas > 0, np.where(large, 4, 8)
+        tokens, counts[free] = self._free_fields(lines[free], commas[free], counts[free], name)
 
-        fields = np.zeros(counts.sum(), dtype=f"S{max(widest, 16 if large.any() else 8)}")
+        fields = np.zeros(counts.sum(), dtype=f"S{max(tokens.itemsize, 16 if large.any() else 8)}")
         fields[np.repeat(free, counts)] = tokens
         for fixed, size in ((~free & ~large, 8), (~free & large, 16)):
             columns = lines[fixed].astype("S72").view("S8").reshape(-1, 9)[:, 1:]
             fields[np.repeat(fixed, counts)] = columns.ravel().view(f"S{size}")
         bounds = np.r_[0, np.cumsum(counts)]
         return np.strings.strip(fields), bounds[first], bounds[first + lengths]
+
+    def _free_fields(
+        self, lines: NDArray[Any], commas: Ints, counts: Ints, name: str
+    ) -> tuple[Fields, Ints]:
+        """Their fields, padded to whole lines of `counts`, and how many each then has.
+
+        One field more is a continuation mark, unless it is a number; longer lines just run on.
+        """
+        words = b",".join(lines).replace(b" ", b"").split(b",")
+        if (widest := max(map(len, words))) > _WIDEST_FIELD:
+            raise InputError(f"{self.path}: a {name} card has a field of {widest} characters.")
+        tokens, last = np.array([*words, b""], dtype=f"S{widest + 1}"), np.cumsum(commas + 1) - 1
+        kept = commas - ((commas == counts + 1) & ~np.strings.isdigit(tokens[last]))
+        padded = kept + -kept % counts
+        line = np.repeat(np.arange(len(lines)), padded)
+        place = np.arange(len(line)) - (np.cumsum(padded) - padded)[line]
+        return tokens[np.where(place < kept[line], (last - commas + 1)[line] + place, -1)], padded
 
     def integers(self, fields: Fields, name: str) -> Ints:
         """A blank field is 0."""
@@ -110,14 +123,6 @@ class Bulk:
                 f"{self.path}: a {name} card has {written[0].decode()!r} where a number belongs. "
                 "Keep each value within its 8 or 16 columns, or separate all by commas."
             ) from None
-
-
-def _free_fields(line: bytes, count: int) -> list[bytes]:
-    """Padded to whole lines; a line may run on without a continuation mark."""
-    fields = line.replace(b" ", b"").split(b",")[1:]
-    if len(fields) == count + 1 and not fields[-1].isdigit():
-        return fields[:count]
-    return fields + [b""] * (-len(fields) % count)
 
 
 def _expanded(path: Path, parents: tuple[Path, ...], seen: set[Path]) -> str:

@@ -210,8 +210,8 @@ def _match_faces(mesh: Mesh, corners: Ints) -> Ints:
     (inner,) = np.nonzero(choice != last[wanted])
     a, b, c = mesh.xyz[corners[inner, :3].T]
     normals = np.cross(b - a, c - a)
-    for block, where, rows in mesh.split(faces[choice[inner], 0]):
-        centres = mesh.xyz[block.nodes[rows]].mean(axis=1)
+    for block, where, members in mesh.split(faces[choice[inner], 0]):
+        centres = mesh.xyz[block.nodes[members]].mean(axis=1)
         ahead = inner[where[np.einsum("ij,ij->i", centres - a[where], normals[where]) > 0]]
         choice[ahead] = last[wanted[ahead]]
     return np.vstack([faces, [-1, -1]])[choice]

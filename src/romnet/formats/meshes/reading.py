@@ -55,7 +55,9 @@ def read_mesh(path: Path) -> Mesh:
         )
     with _damage_reported(path):
         with path.open("rb") as file:
-            keywords = file.read(256).lstrip().startswith(b"*")  # as in cgx's all.msh
+            if not (start := file.read(256)):
+                raise InputError(f"{path} is empty. Export the mesh again.")
+        keywords = start.lstrip().startswith(b"*")  # as in cgx's all.msh
         if suffix in _GRIDS:
             return _GRIDS[suffix](path, False).mesh(path)
         if suffix != ".inp" and not keywords:

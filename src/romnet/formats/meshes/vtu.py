@@ -55,14 +55,14 @@ class _Document:
             data = data[:end] + b"</AppendedData></VTKFile>"
         self.root = ElementTree.fromstring(data)
         self._raw = self.root.find("AppendedData[@encoding='raw']") is not None
-        self._order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
+        self._big_endian = self.root.get("byte_order") == "BigEndian"
         self._size = self._dtype(self.root.get("header_type", "UInt32"))
         self._compressor = self.root.get("compressor")
         self._offsets = {int(item.attrib["offset"]) for item in self.root.iterfind(".//*[@offset]")}
         self._path = path
 
     def _dtype(self, name: str) -> np.dtype[Any]:
-        return np.dtype(name.lower()).newbyteorder(self._order)  # type: ignore[call-overload]
+        return np.dtype(name.lower()).newbyteorder(">" if self._big_endian else "<")
 
     def read(self, item: Element, count: int) -> NDArray[Any]:
         dtype = self._dtype(item.attrib["type"])

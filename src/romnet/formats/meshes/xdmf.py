@@ -162,7 +162,7 @@ def _temporal(grid: Element) -> bool:
 
 def _times(document: _Document) -> dict[Element, float]:
     """The time of each grid of a temporal collection, or of a lone grid that states one."""
-    clock = {}
+    clock: dict[Element, float] = {}
     for series in filter(_temporal, document.root.iter("Grid")):
         steps = series.findall("Grid")
         times = np.arange(len(steps), dtype=float)
@@ -238,7 +238,7 @@ def _attributes(grid: Element, centre: str) -> dict[str, Element]:
 
 
 def _sets(document: _Document, grid: Element, centre: str, count: int) -> dict[str, Ints]:
-    sets = {
+    sets: dict[str, Ints] = {
         item.get("Name", "unnamed"): document.values(item).astype(np.int64)
         for item in grid.iterfind("Set")
         if _option(item, "SetType", "Type") == centre
