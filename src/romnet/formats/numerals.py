@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them, with either decimal mark and with grouped thousands."""
 
 import re
+from collections.abc import Iterable
 
 # Spaces and apostrophes only ever group thousands.
 _SPACED = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
@@ -28,14 +29,15 @@ def is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
-def decimal_mark(cells: list[str], usual: str) -> str | None:
+def decimal_mark(cells: Iterable[str], usual: str) -> str | None:
     """The decimal mark that the cells show, or None if they show both or leave it open.
 
     `usual` is the mark that goes with the file's separator. It settles a file in which every
     number reads either way, as 1.234 does, provided that the other mark is absent.
     """
-    shown, marked = set(), set()
-    for cell in cells:
+    shown: set[str] = set()
+    marked: set[str] = set()
+    for cell in {cell for cell in cells if "." in cell or "," in cell}:
         readings = [mark for mark in ".," if number(cell, mark) is not None]
         if len(readings) == 1:
             shown.add(readings[0])

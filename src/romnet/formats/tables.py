@@ -1,6 +1,7 @@
 """Tables of numbers in CSV or xlsx, as people save them."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -97,8 +98,10 @@ def _read_text(path: Path, text: str) -> Table:
     usual = "," if separator == ";" else "."
     body = lines[first - 1 :]
     mark = decimal_mark([c for _, row in sample[start:] for c in row[:_SAMPLE_COLUMNS]], usual)
-    bare = [line.rstrip(separator + " ") for line in body]
-    values = _clean_numbers(bare, separator, mark) if mark else None
+    bare = ["" if line.startswith("#") else line.rstrip(separator + " ") for line in body]
+    while bare and not re.search(r"\d", bare[-1]):  # notes under the table
+        bare.pop()
+    values = _clean_numbers(bare, separator, mark) if mark and bare else None
     (filled,) = np.nonzero([bool(line) for line in bare])
     if values is None or values.shape != (len(filled), len(names)):
         return _parse(path, names, units, list(_rows(body, separator, first)), usual)
@@ -112,7 +115,8 @@ def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
             return None
         body = [line.replace(",", ".") for line in body]
     try:
-        values = np.loadtxt(body, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        delimiter = separator.strip(" ") or None
+        values = np.loadtxt(body, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
     except ValueError:
         return None
     return values if np.isfinite(values).all() else None
@@ -201,7 +205,7 @@ def _parse(
         rows.pop()
     if len(rows) * len(names) > MAX_CELLS:
         raise InputError(f"{path} has over {MAX_CELLS:,} cells. Split it into several files.")
-    mark = decimal_mark(list({cell for _, row in rows for cell in row}), usual)
+    mark = decimal_mark((cell for _, row in rows for cell in row), usual)
     values = np.full((len(rows), len(names)), np.nan)
     faults: dict[int, str] = {}
     for index, (line, row) in enumerate(rows):
@@ -212,7 +216,7 @@ def _parse(
             )
         for column, cell in enumerate(row[: len(names)]):
             found = {number(cell, choice) for choice in mark or ".,"} - {None}
-            if len(found) == 1 and np.isfinite(value := found.pop() or 0.0):
+            if len(found) == 1 and math.isfinite(value := found.pop() or 0.0):
                 values[index, column] = value
             elif cell and column not in faults:
                 faults[column] = f"{_place(path, line, names, column)}: {_why(cell, len(found))}"

@@ -64,7 +64,7 @@ def temperature_column(table: Table, unit: str) -> int | None:
             if unit == "K" and stated is None and values.min() <= 100:
                 raise InputError(
                     f"{table.path} starts at the temperature {values.min():g}, which looks like "
-                    "Celsius in a study in kelvin. Convert it, or write [K] after the column's name."
+                    "Celsius in a study in kelvin. Convert it, or put [K] in the column's header."
                 )
             return index
     return None
@@ -117,7 +117,7 @@ class Coefficients:
         """The named columns of numbers that no coefficient has read."""
         if self.table is None:
             return []
-        numeric = ~np.isnan(self.table.values).all(axis=0)
+        numeric = np.count_nonzero(~np.isnan(self.table.values), axis=0)
         names = enumerate(self.table.names)
         return [name for index, name in names if name and numeric[index] and index not in self.used]
 

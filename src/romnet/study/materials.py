@@ -99,8 +99,9 @@ def build_material(
             )
             for i, term in enumerate(keys.backstresses)
         ),
-        norton=keys.norton
-        and Norton(
+        norton=None
+        if keys.norton is None
+        else Norton(
             source.curve(key / "norton" / "drag", keys.norton.drag, POSITIVE),
             source.curve(key / "norton" / "exponent", keys.norton.exponent, POSITIVE),
         ),
@@ -165,7 +166,7 @@ def _tabulated(
         if strains[0] != 0 or (np.diff(strains) <= 0).any():
             raise (key / "plastic_strain").error("must rise from 0.", law.plastic_strain)
         curves = [source.curve(key / "stress" / i, s, POSITIVE) for i, s in enumerate(law.stress)]
-        temperatures = np.unique(np.hstack([c.x for c in curves if len(c.x) > 1] or [0.0]))
+        temperatures = np.unique(np.hstack([c.x for c in curves if len(c.x) > 1] or [curves[0].x]))
         stress = np.stack([curve(temperatures) for curve in curves], axis=1)
     first = Curve(temperatures, stress[:, 0])
     if (given := material.yield_stress) is not None:

@@ -202,4 +202,4 @@ class StudyFile(Keys):
     amplitudes: dict[str, History] = Field(default_factory=dict)
     time: Time = Field(default_factory=Time)
     temperature: Temperature = Field(default_factory=Temperature)
-    training: Training = Field(default_factory=Training)
+    training: Training = Training.model_validate({})

@@ -24,6 +24,7 @@ def direction(key: Key, vector: list[float]) -> Floats:
 def nodes(mesh: Mesh, key: Key, where: Where) -> Ints:
     """Rows of `mesh.xyz`. A surface or an element set stands for its nodes."""
     parts = []
+    found: Ints
     for item in where:
         if isinstance(item, Place):
             found = np.flatnonzero(_within(mesh, key, item))
@@ -41,6 +42,7 @@ def nodes(mesh: Mesh, key: Key, where: Where) -> Ints:
 def faces(mesh: Mesh, key: Key, where: Where) -> Ints:
     """(faces, 2). Nodes, elements or a place stand for the outer faces that they cover."""
     parts = []
+    found: Ints
     for item in where:
         if isinstance(item, Place):
             found = _covered(mesh, _within(mesh, key, item))
@@ -59,6 +61,7 @@ def elements(mesh: Mesh, key: Key, where: Where | None) -> Ints:
     if where is None:
         return np.arange(len(mesh.element_ids))
     parts = []
+    found: Ints
     for item in where:
         if isinstance(item, Place):
             key.only(item, ("box", "tolerance"), "a set of elements, which is a name or a box")
@@ -129,7 +132,7 @@ def _inside(mesh: Mesh, key: Key, place: Place, xyz: Floats) -> Bools:
     if not place.model_fields_set - {"tolerance"}:
         raise key.error("says nowhere. Give x, y, z, point, box or nodes.", place)
     size = np.linalg.norm(np.ptp(mesh.xyz[mesh.used_nodes], axis=0))
-    gaps = [np.zeros(len(xyz))]
+    gaps: list[Floats] = [np.zeros(len(xyz))]
     for axis, level in enumerate((place.x, place.y, place.z)):
         if level is not None:
             gaps.append(abs(xyz[:, axis] - level))
