@@ -149,7 +149,7 @@ def test_a_fine_tuned_network_predicts_without_its_source(tmp_path):
     transformers = pytest.importorskip("transformers")
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1])
     torch.manual_seed(0)
-    transformers.ResNetModel(config).save_pretrained(tmp_path / "tiny")
+    transformers.ResNetForImageClassification(config).save_pretrained(tmp_path / "tiny")
     images, _, distances = hot_spots((9, 5))
     fit = partial(networks.fit_pretrained, *split(images, distances), epochs=12)
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from romnet.arrays import Floats
+from romnet.errors import InputError
 from romnet.method.networks.classifier import Classifier, Standardiser, examples
 from romnet.method.networks.paper_ensemble import train_on_labels
 
@@ -46,12 +47,14 @@ def fit_pretrained(
     from romnet.method.networks import resnet, training
 
     x, distances, x_valid, distances_valid = examples(x, distances, x_valid, distances_valid, (3,))
+    if len(x) < 2:
+        raise InputError("Fine-tuning got one training image. Give at least two.")
     standardise, clusters = Standardiser.of(x), distances.shape[1]
     data = standardise(x), distances, standardise(x_valid), distances_valid
     with training.seeded(seed):
         network = resnet.pretrained(source, clusters)
         train_on_labels(
-            network, *data, loss="cross-entropy", rate=1e-3, epochs=epochs, advance=advance
+            network, *data, loss="cross-entropy", rate=1e-4, epochs=epochs, advance=advance
         )
     config = network.backbone.config.to_json_string()
     weights = training.weights_of(network)
