@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from boxes import sector, stacked
+from boxes import box, sector, stacked
 from decks import (
     PLASTIC,
     SECTION,
@@ -33,7 +33,14 @@ AMPLITUDES = """*AMPLITUDE, NAME=Peak
 0., 0.2, 1.5, 1.
 3., 0.5
 """
+SPIN = "EALL, CENTRIF, %e, -0.5, 0., 0., 0., 0., 1."
 VISCO = "*VISCO, DIRECT, CETOL=1.\n2., 10."
+
+
+def warmed(kind, cold, rise):
+    """The far half of a bar. Straight between corners, where the two solvers interpolate alike."""
+    x = box(kind, (2, 1, 1), size=(2, 1, 1)).xyz[:, 0]
+    return "".join(f"\n{node + 1}, {cold + rise * (x[node] - 1)}" for node in np.flatnonzero(x > 1))
 
 
 def tied():
@@ -61,15 +68,15 @@ DECKS = {
     "steps": PLASTIC_BAR
     + CLAMPED
     + step("*BOUNDARY\nX1, 1, 1, 0.004\n*TEMPERATURE\nNALL, 100.")
-    + step("*TEMPERATURE\nZ1, 300.", "*STATIC, DIRECT\n0.75, 2.")
-    + step("*BOUNDARY\nX1, 1, 1, 0.003\n*TEMPERATURE, OP=NEW\nX1, 60."),
+    + step("*TEMPERATURE" + warmed("hex20", 100, 200), "*STATIC, DIRECT\n0.75, 2.")
+    + step("*BOUNDARY\nX1, 1, 1, 0.003\n*TEMPERATURE, OP=NEW" + warmed("hex20", 20, 40)),
     "amplitudes": PLASTIC_BAR
     + AMPLITUDES
     + CLAMPED
     + step("*CLOAD, AMPLITUDE=peak\nX1, 3, 2.\n*TEMPERATURE, AMPLITUDE=Long\nNALL, 100.")
     + step("*DLOAD, AMPLITUDE=Peak, TIME DELAY=0.25\n2, P4, -80.")
-    + step("*CLOAD\nX1, 2, 1.\nX1, 2, 0.5\n*DLOAD, OP=NEW", options=", AMPLITUDE=STEP")
-    + step("*CLOAD, OP=NEW\nX1, 1, 5."),
+    + step("*CLOAD\nX1, 2, 1.\nX1, 2, 0.5", options=", AMPLITUDE=STEP")
+    + step("*CLOAD, OP=NEW\nX1, 1, 5.\n*DLOAD, OP=NEW"),
     "transform": PLASTIC_BAR
     + "*TRANSFORM, NSET=X1\n1., 1., 0.5, 0., 1., 0.\n"
     + CLAMPED
@@ -82,15 +89,18 @@ DECKS = {
     "body loads": PLASTIC_BAR
     + "*SURFACE, NAME=Top\nEALL, S2\n"
     + CLAMPED
-    + step("*DLOAD\nEALL, GRAV, 1e9, 0., 0., -2.\nEALL, CENTRIF, 9e9, -0.5, 0., 0., 0., 0., 1.")
-    + step("*DLOAD\nEALL, GRAV, 5e8, 0., 1., 0.\nEALL, CENTRIF, 4e9, -0.5, 0., 3., 0., 0., 1.")
-    + step("*DSLOAD, OP=NEW\nTop, P, 15."),
+    + step(f"*DLOAD\nEALL, GRAV, 3e8, 0., 0., -2.\nEALL, GRAV, 1e8, 0., 1., 0.\n{SPIN % 7e9}")
+    + step(f"*DLOAD\nEALL, GRAV, 2e8, 0., 1., 0.\n{SPIN % 7.5e9}")
+    + step("*DSLOAD, OP=NEW\nTop, P, 5."),
     "tetrahedra": bar("tet10", "C3D10")
     + STEEL
     + PLASTIC
     + SECTION
     + CLAMPED
-    + step("*DLOAD\n7, P1, 40.\n8, P2, 30.\n9, P3, 20.\n10, P4, 10.\n*TEMPERATURE\nZ1, 400."),
+    + step(
+        "*DLOAD\n7, P1, 130.\n8, P2, 30.\n9, P3, 20.\n10, P4, 10.\n*TEMPERATURE"
+        + warmed("tet10", 20, 400)
+    ),
     "wedges": bar("wedge15", "C3D15")
     + STEEL
     + SECTION
@@ -150,23 +160,25 @@ def test_an_exported_deck_reads_back_as_the_same_problem(tmp_path, name):
 def test_calculix_solves_an_exported_deck_as_romnet_does(tmp_path, name):
     problem = read_deck(saved(tmp_path, DECKS[name]))
 
-    times, displacements = ccx(write_deck(tmp_path / "out.inp", problem)[0])
+    (deck,) = write_deck(tmp_path / "out.inp", problem)
+
+    times, displacements = ccx(saved(tmp_path, deck.read_text().replace("*NODE PRINT", TIGHT)))
 
     assert_allclose(times, problem.times, rtol=1e-6)
     expected = solve(problem, steps=True).step_displacement[0]
-    assert gap(displacements, expected) < (1e-2 if name == "wedges" else 1e-3)
+    assert gap(displacements, expected) < (1e-3 if name == "creep" else 1e-4)
 
 
 @needs_files
-@pytest.mark.parametrize(("name", "tolerance"), [("beamt", 1e-4), ("beamt2", 1e-4)])
-def test_calculixs_own_thermal_tests(name, tolerance):
+@pytest.mark.parametrize("name", ["beamt", "beamt2"])
+def test_calculixs_own_thermal_tests(name):
     deck = USER_FILES / "ccx-tests" / f"{name}.inp"
     reference = deck.with_suffix(".dat.ref")
 
     results = solve(read_deck(deck), steps=True)
 
-    assert gap(results.displacement[0], printed(reference, "displacements")[1][:, 1:]) < tolerance
-    assert gap(results.step_stress[0, -1], printed(reference, "stresses")[1][:, 2:]) < tolerance
+    assert gap(results.displacement[0], printed(reference, "displacements")[1][:, 1:]) < 1e-4
+    assert gap(results.step_stress[0, -1], printed(reference, "stresses")[1][:, 2:]) < 1e-4
 
 
 @needs_files

@@ -86,7 +86,7 @@ def test_calculix_gives_the_snapshots_that_romnet_does(kind, name):
     block = replace(problem.mesh.blocks[0], integration="full" if kind == "hex20" else "default")
     ids = 1000 * problem.mesh.node_ids[::-1]
     problem = replace(problem, mesh=replace(problem.mesh, blocks=(block,), node_ids=ids))
-    field = problem.heating.mean + 30
+    field = problem.heating.mean + 30 * problem.mesh.xyz[:, 1] ** 2
 
     expected = solve(problem, field, steps=True).step_displacement[0]
 
@@ -118,6 +118,20 @@ def test_several_fields_give_one_deck_each(tmp_path):
     paths = write_deck(tmp_path / "out.inp", problem, fields)
     assert [path.name for path in paths] == ["out-1.inp", "out-2.inp"]
     assert_allclose([read_deck(path).heating.mean for path in paths], fields)
+
+
+@pytest.mark.parametrize("solver", ["calculix", "abaqus"])
+def test_a_step_of_the_deck_lasts_while_rates_hold_and_increments_do_not_grow(tmp_path, solver):
+    problem = pulled()
+    heating = replace(problem.heating, amplitudes=(Curve.through([0, 0.4, 1], [0, 1, 0.5]),))
+    problem = replace(problem, heating=heating, times=np.array([0.2, 0.3, 0.4, 0.5, 0.8, 1]))
+
+    (path,) = write_deck(tmp_path / "out.inp", problem, solver=solver)
+
+    text, again = path.read_text(), read_deck(path)
+    assert (text.count("*STEP"), "*OUTPUT" in text) == (3, solver == "abaqus")
+    assert_allclose(again.times, problem.times)
+    assert_allclose(again.heating.amplitudes[0](again.times), heating.amplitudes[0](again.times))
 
 
 def test_what_a_deck_cannot_express_is_refused_and_leaves_no_file(tmp_path):

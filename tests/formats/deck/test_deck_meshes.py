@@ -68,6 +68,11 @@ def test_instances_are_placed_renumbered_and_named(tmp_path):
     assert mesh.surfaces["Second, turned.Top"].tolist() == [[1, 1]]
 
 
+def test_a_lone_part_needs_no_instance(tmp_path):
+    text = f"*PART, NAME=A\n{CUBE}*END PART\n*SUBMODEL, INPUT=absent.frd\n"
+    assert list(read_deck_mesh(saved(tmp_path, text)).element_sets) == ["EALL"]
+
+
 def test_a_coordinate_system_moves_the_nodes_after_it(tmp_path):
     mesh = read_deck_mesh(saved(tmp_path, f"*SYSTEM\n5, 0, 0, 5, 1, 0\n4, 0, 0\n{CUBE}"))
     x, y, z = box("hex8", (1, 1, 1)).xyz.T

@@ -51,6 +51,8 @@ def split_scopes(cards: list[Card]) -> list[Scope]:
             current.append(card)
     if opened:
         raise opened.place.error(f"*{opened.title} is not closed. Add *END {opened.keyword}.")
+    if not instances and len(parts) == 1:  # a lone part, as some meshers write it
+        rest.cards[:0] = parts.popitem()[1]
     return [*instances.values(), rest]
 
 

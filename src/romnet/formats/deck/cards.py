@@ -14,6 +14,7 @@ from romnet.errors import InputError
 MOST_INCLUDES = 10_000
 DEEPEST_INCLUDE = 50
 LARGEST_NUMBER = 2**31 - 1
+WITH_INPUT = {"NODE", "ELEMENT", "AMPLITUDE", "EQUATION", "INITIALCONDITIONS", "TEMPERATURE"}
 NOTE = "** romnet:"  # a comment to other programs, a card to romnet
 _NO_DIGITS = str.maketrans("", "", "0123456789, \t\n")
 
@@ -154,7 +155,9 @@ def read_cards(path: Path) -> list[Card]:
                 card = _card(place, text)
                 if card.keyword != "INCLUDE":
                     cards.append(card)
-                if card.keyword == "INCLUDE" or "INPUT" in card.options:
+                if card.keyword == "INCLUDE" or (
+                    card.keyword in WITH_INPUT and "INPUT" in card.options
+                ):
                     follow(card, chain)
             elif cards:  # text above the first keyword is a title
                 cards[-1].chunks.append((place, text))

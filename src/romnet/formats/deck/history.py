@@ -3,7 +3,7 @@
 A slot is one thing that takes a value: an unknown of a node, a face, a body load.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +32,7 @@ class Passage:
 
 
 def follow(
-    steps: list[Step], entries: dict[Card, tuple[Ints, Floats]], rest: Floats, *, add: bool
+    steps: list[Step], entries: Mapping[Card, tuple[Ints, Floats]], rest: Floats, *, add: bool
 ) -> Iterator[Passage]:
     """Apply the slots and values of each card by CalculiX's rules.
 

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from romnet.formats.deck.cards import Card, Place, key
+from romnet.formats.deck.cards import WITH_INPUT, Card, Place, key
 
 # These leave the answer of a static analysis of isotropic solids as it is.
-SKIPPED = {
-    key(word)
-    for word in re.split(
-        ",",
-        """heading, preprint, output, node print, el print, node file, el file, node output,
-        element output, energy output, energy print, energy file, contact output, contact print,
-        contact file, section print, section file, face print, integrated output, file format,
-        integrated output section, print, monitor, diagnostics, controls, solver controls,
-        section controls, hourglass stiffness, orientation, conductivity, specific heat,
-        latent heat, inelastic heat fraction, electrical conductivity, damping,
-        physical constants, no analysis""",
-    )
-}
+SKIPPED = key(
+    """heading, preprint, output, node print, el print, node file, el file, node output,
+    element output, energy output, energy print, energy file, contact output, contact print,
+    contact file, section print, section file, face print, integrated output, file format,
+    integrated output section, print, monitor, diagnostics, controls, solver controls,
+    section controls, hourglass stiffness, orientation, conductivity, specific heat, latent heat,
+    inelastic heat fraction, electrical conductivity, damping, physical constants, no analysis"""
+).split(",")
 
 # These move or make nodes or elements, so not even the mesh can be read without them.
 MESH_MAKERS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "IMPERFECTION"}
@@ -68,7 +63,7 @@ _HONOURED = {
 }
 _PARAMETERS = {
     keyword: {name: values for name, _, values in (word.partition("=") for word in words.split())}
-    | {"INPUT": ""}
+    | ({"INPUT": ""} if keyword in WITH_INPUT else {})
     for keyword, words in _HONOURED.items()
 }
 _SOLVED_ELEMENT = re.compile(r"C3D(4|6|8[RI]?|10[MI]?|15|20R?)(H|HS)?T?")

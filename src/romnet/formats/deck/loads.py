@@ -98,7 +98,7 @@ class _Spread:
                 else:
                     elements = model.elements.needed(model.scopes[-1], target, place)
                     faces = model.sides(elements, kind, place)
-                slots.append(faces @ [6, 1])
+                slots.append(6 * faces[:, 0] + faces[:, 1])
             values.append(size)
         return np.concatenate(slots), np.repeat(values, [len(own) for own in slots])
 
@@ -108,7 +108,7 @@ class _Spread:
         foot = numbers[:3] - direction * (numbers[:3] @ direction)
         name = (key(target), len(numbers), *direction.round(9), *foot.round(9))
         if name not in self.slots:
-            elements = np.arange(len(self.has_mass))
+            elements: Ints = np.arange(len(self.has_mass))
             if target:
                 elements = self.model.elements.needed(self.model.scopes[-1], target, place)
             if not self.has_mass[elements].all():

@@ -68,10 +68,13 @@ class Model:
         return np.column_stack([elements, np.full(len(elements), side)])
 
     def _read_nodes(self) -> tuple[Ints, Floats]:
-        numbers, points, count = [], [np.empty((0, 3))], 0
+        numbers, count = [], 0
+        points: list[Floats] = [np.empty((0, 3))]
         for scope in self.scopes:
-            cards, ids, rows = [], [], []
-            origin, frame = np.zeros(3), np.eye(3)
+            cards, ids = [], []
+            rows: list[Ints] = []
+            origin: Floats = np.zeros(3)
+            frame: Floats = np.eye(3)
             for card in scope.cards:
                 if card.keyword == "SYSTEM":
                     origin, frame = coordinate_system(card)

@@ -11,7 +11,7 @@ from romnet.formats.deck.assembly import Scope
 from romnet.formats.deck.cards import Card, Place, key
 
 MISSING = -1
-NONE = np.empty(0, dtype=np.int64)
+NONE: Ints = np.empty(0, dtype=np.int64)
 
 
 class Register:

@@ -95,8 +95,12 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
         visco = procedure.keyword == "VISCO"
         direct = procedure.choice("DIRECT", "NO") != "NO"
         sudden = opening.choice("AMPLITUDE", "STEP" if visco else "RAMP") == "STEP"
-        if direct or (shares and first == period):
+        marks = [_time_points(c, named, start) for c in own if "TIMEPOINTS" in c.options]
+        listed = _including(np.array([period]), np.concatenate([[period], *marks]))
+        if direct:
             grid = _grown(procedure, period, first, first, 1)
+        elif shares and first == listed[0]:  # as romnet exported it
+            grid = listed
         else:
             if visco and viscous:
                 grid = _grown(procedure, period, min(first, period / 1000), largest, 1.2, 50)
@@ -105,9 +109,8 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
                 grid = _grown(procedure, period, max(first, period / 100), largest, 1.5, parts)
             else:
                 grid = np.array([period])
-            marks = [_time_points(c, named, start) for c in own if "TIMEPOINTS" in c.options]
             corners = [curve.x - start for curve in curves]
-            grid = _including(grid, np.concatenate([[period], *marks, *corners]))
+            grid = _including(grid, np.concatenate([listed, *corners]))
             if yields or (visco and viscous):
                 grid = _following(grid, [replace(curve, x=curve.x - start) for curve in curves])
         span = slice(count, count := count + len(grid))

@@ -1,5 +1,6 @@
 """The temperatures of a deck, split into the input field and what stays fixed."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from romnet.formats.deck.model import Model
 from romnet.formats.deck.steps import Step
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.problem import Heating
+from romnet.mechanics.raising import from_corners
 
 
 def read_heating(
@@ -55,6 +57,7 @@ def read_heating(
     chosen = max(range(len(steps)), key=rank) if field_step is None else field_step - 1
     field = passages[chosen].at(peaks[chosen][1])
     hottest = [passage.at(peak[1]) for passage, peak in zip(passages, peaks, strict=True)]
+    _warn_of_mid_sides(model, [initial, *hottest], 0.05 * (high - low) + 1e-9 * abs(high))
     shares = _shares(passages, hottest, chosen, initial)
     remainder = (
         [
@@ -73,6 +76,18 @@ def read_heating(
         fixed=tuple(replace(frame, values=frame.values + initial) for frame in fixed),
     )
     return heating, float(low), float(high)
+
+
+def _warn_of_mid_sides(model: Model, frames: list[Floats], tolerance: float) -> None:
+    blend = from_corners(model.mesh)
+    gaps = np.max([abs(blend @ frame - frame) for frame in frames], axis=0)
+    if gaps.max() > tolerance:
+        warnings.warn(
+            f"{model.path}: mid-side node {model.mesh.node_ids[gaps.argmax()]} is {gaps.max():.3g} "
+            "degrees from the mean of its corners. romnet interpolates temperatures from the "
+            "corners, so its answer differs from CalculiX's. Refine the mesh there.",
+            stacklevel=1,
+        )
 
 
 def _shares(

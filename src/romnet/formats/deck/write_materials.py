@@ -43,7 +43,7 @@ def material_lines(
     elif _hardens(material) or material.backstresses:
         raise _inexpressible(material, "hardening without a yield stress")
     if material.norton and factor:
-        yield "*CREEP, LAW=NORTON"
+        yield "*CREEP, LAW=TIME"  # Abaqus's name for the one law that CalculiX has
         yield from _rows([factor, material.norton.exponent, Curve.constant(creep_power)], factor.x)
 
 

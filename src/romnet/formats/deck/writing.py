@@ -1,8 +1,4 @@
-"""A problem as a deck for CalculiX or Abaqus.
-
-Each time step becomes a *STEP of one increment. Both programs then land on every time point, and
-stay free to cut an increment that does not converge.
-"""
+"""A problem as a deck for CalculiX or Abaqus."""
 
 import warnings
 from collections.abc import Iterator
@@ -17,34 +13,40 @@ from romnet.formats.atomic import check_writable, replacing
 from romnet.formats.deck.cards import NOTE
 from romnet.formats.deck.text import Names, listing, real, reals
 from romnet.formats.deck.write_constraints import Holding
+from romnet.formats.deck.write_loads import (
+    body_loads,
+    boundary_lines,
+    distributed_lines,
+    force_lines,
+)
 from romnet.formats.deck.write_materials import (
     creep_factor,
     creep_timing,
     flow_strains,
     material_lines,
 )
+from romnet.formats.deck.write_steps import (
+    Solver,
+    is_inelastic,
+    output_lines,
+    stretches,
+    time_point_lines,
+)
 from romnet.mechanics.constraints import Constraints
-from romnet.mechanics.curve import Curve
-from romnet.mechanics.geometry import Geometry
-from romnet.mechanics.loads import nodal_forces
 from romnet.mechanics.mesh import Block, Mesh
 from romnet.mechanics.problem import (
-    Gravity,
     Heating,
-    NodalForce,
-    Pressure,
     Problem,
-    Rotation,
-    Traction,
 )
 from romnet.mechanics.raising import from_corners
 from romnet.mechanics.structure import Structure
 
 _LOCKING = ("tet4", "wedge6")
-_ENDS_ONLY = "FREQUENCY=99999"  # the last increment of a step is written whatever this is
 
 
-def write_deck(path: Path | str, problem: Problem, fields: Floats | None = None) -> list[Path]:
+def write_deck(
+    path: Path | str, problem: Problem, fields: Floats | None = None, *, solver: Solver = "calculix"
+) -> list[Path]:
     """Write one deck a field, numbered from 1 if there are several, and return their paths."""
     path, mean = Path(path), problem.heating.mean
     stack = np.asarray(mean if fields is None else fields, dtype=float)
@@ -64,8 +66,8 @@ def write_deck(path: Path | str, problem: Problem, fields: Floats | None = None)
     paths = paths if len(paths) > 1 else [path]
     for target, field in zip(paths, stack, strict=True):
         with replacing(target) as scratch, scratch.open("w", encoding="ascii") as deck:
-            deck.writelines(f"{line}\n" for line in _lines(problem, field))
-    for fault in calculix_faults(problem):
+            deck.writelines(f"{line}\n" for line in _lines(problem, field, solver))
+    for fault in calculix_faults(problem) if solver == "calculix" else ():
         warnings.warn(f"{path}: {fault}", stacklevel=2)
     return paths
 
@@ -103,13 +105,13 @@ def calculix_faults(problem: Problem) -> Iterator[str]:
             yield f"CalculiX resamples the hardening of {material.name}. Keep to 198 strains."
 
 
-def _lines(problem: Problem, field: Floats) -> Iterator[str]:
+def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
     mesh, heating = problem.mesh, problem.heating
     node_names, element_names, material_names = Names(["NALL"]), Names(["EALL"]), Names()
     yield from ("*HEADING", "Exported by romnet")
     yield from _mesh_lines(mesh, node_names, element_names)
 
-    extremes = [(t.min(), t.max()) for t in _temperatures(heating, field, np.r_[0, problem.times])]
+    extremes = [(t.min(), t.max()) for t in _temperatures(problem, field, np.r_[0, problem.times])]
     reach = float(np.min(extremes)), float(np.max(extremes))
     creeps, creep_power, direct = creep_timing(problem)
     for index, material in enumerate(problem.materials):
@@ -122,38 +124,39 @@ def _lines(problem: Problem, field: Floats) -> Iterator[str]:
 
     holding = Holding(problem)
     yield from holding.lines(node_names)
-    bodies = _body_loads(problem)
+    bodies = body_loads(problem)
     regions = [element_names(f"BODY{index + 1}") for index in range(len(bodies))]
     for load, region in zip(bodies, regions, strict=True):
         yield from (f"*ELSET, ELSET={region}", *listing(mesh.element_ids[load.elements]))
     yield "*INITIAL CONDITIONS, TYPE=TEMPERATURE"
-    yield from _nodal(mesh.node_ids, heating.initial)
+    yield from _nodal(mesh.node_ids, from_corners(mesh) @ heating.initial)
 
+    spans = stretches(problem, creeps, direct)
+    grids = [problem.times[span] - np.r_[0, problem.times][span.start] for span in spans]
+    for number, grid in enumerate(grids, start=1):
+        yield from time_point_lines(f"TIMES{number}", grid)
+    ends = problem.times[[span.stop - 1 for span in spans]]
     cards = {
-        "*BOUNDARY": _boundary_lines(mesh, holding),
-        "*CLOAD": _force_lines(problem, holding),
-        "*DLOAD": _distributed_lines(problem, bodies, regions),
-        "*TEMPERATURE": (
-            _nodal(mesh.node_ids, frame) for frame in _temperatures(heating, field, problem.times)
-        ),
+        "*BOUNDARY": boundary_lines(holding, ends),
+        "*CLOAD": force_lines(problem, holding, ends),
+        "*DLOAD": distributed_lines(problem, bodies, regions, ends),
+        "*TEMPERATURE": (_nodal(mesh.node_ids, t) for t in _temperatures(problem, field, ends)),
     }
     written: dict[str, list[str]] = {keyword: [] for keyword in cards}
-    periods = np.diff(problem.times, prepend=0)
-    for time, period, creep in zip(problem.times, periods, creeps, strict=True):
-        yield "*STEP, INC=1000, AMPLITUDE=RAMP" if creep else "*STEP, INC=1000"
+    for number, (span, grid, end) in enumerate(zip(spans, grids, ends, strict=True), start=1):
+        creep = creeps[span.start]
+        yield f"*STEP, INC={1000 + 10 * len(grid)}{', AMPLITUDE=RAMP' if creep else ''}"
         # A transient has no single input frame: it is read back with its hottest as the input.
-        share = heating.amplitudes[0](time) if len(heating.amplitudes) == 1 else 0
+        share = heating.amplitudes[0](end) if len(heating.amplitudes) == 1 else 0
         yield f"{NOTE} share={real(float(share))}"
-        yield f"*VISCO, CETOL=1.0{', DIRECT' * direct}" if creep else "*STATIC"
-        yield reals(period, period, 1e-5 * period, period)
+        yield f"*VISCO, CETOL=1.0{', DIRECT' if direct else ''}" if creep else "*STATIC"
+        yield reals(grid[0], grid[-1], 1e-5 * grid[0], grid[0])
         for keyword, source in cards.items():
             if (lines := next(source)) != written[keyword]:
                 yield from (keyword, *lines)
                 written[keyword] = lines
-        yield from (f"*NODE PRINT, NSET=NALL, GLOBAL=YES, {_ENDS_ONLY}", "U")
-        if any(material.yield_stress or material.norton for material in problem.materials):
-            yield from (f"*EL PRINT, ELSET=EALL, {_ENDS_ONLY}", "PEEQ")
-        yield from (f"*NODE FILE, GLOBAL=YES, {_ENDS_ONLY}", "U", "*END STEP")
+        yield from output_lines(f"TIMES{number}", grid, is_inelastic(problem), solver)
+        yield "*END STEP"
 
 
 def _element_type(block: Block) -> str:
@@ -188,79 +191,17 @@ def _mesh_lines(mesh: Mesh, node_names: Names, element_names: Names) -> Iterator
             yield from (f"{mesh.element_ids[element]}, S{side + 1}" for element, side in faces)
 
 
-def _temperatures(heating: Heating, field: Floats, times: Floats) -> Iterator[Floats]:
+def _temperatures(problem: Problem, field: Floats, times: Floats) -> Iterator[Floats]:
+    """romnet interpolates from the corners, CalculiX from all nodes: so mid-sides get the mean."""
+    heating, blend = problem.heating, from_corners(problem.mesh)
     frames = [*zip(np.atleast_2d(field), heating.amplitudes, strict=True)]
     frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
     for time in times:
-        yield heating.initial + sum(a(time) * (values - heating.initial) for values, a in frames)
+        rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
+        yield blend @ (heating.initial + rise)
 
 
 def _nodal(ids: Ints, values: Floats) -> list[str]:
     if np.ptp(values) == 0:
         return [f"NALL, {real(values[0])}"]
     return [f"{n}, {real(value)}" for n, value in zip(ids.tolist(), values.tolist(), strict=True)]
-
-
-def _boundary_lines(mesh: Mesh, holding: Holding) -> Iterator[list[str]]:
-    heads = [f"{mesh.node_ids[s // 3]}, {s % 3 + 1}, {s % 3 + 1}" for s in holding.slots]
-    for values in holding.motions:
-        yield [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
-
-
-def _force_lines(problem: Problem, holding: Holding) -> Iterator[list[str]]:
-    mesh = problem.mesh
-    loads = [load for load in problem.loads if isinstance(load, NodalForce | Traction)]
-    if not loads:
-        yield from ([] for _ in problem.times)
-        return
-    geometry = Geometry.build(problem)
-    forces = np.array([holding.local(nodal_forces(problem, geometry, load)) for load in loads])
-    slots = np.flatnonzero(forces.any(axis=0))
-    heads = [f"{mesh.node_ids[slot // 3]}, {slot % 3 + 1}" for slot in slots]
-    for time in problem.times:
-        values = [load.amplitude(time) for load in loads] @ forces[:, slots]
-        yield [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
-
-
-def _body_loads(problem: Problem) -> list[Gravity | Rotation]:
-    """CalculiX keeps one centrifugal load an element, so those about one axis are summed."""
-    spins: list[Rotation] = []
-    for load in (load for load in problem.loads if isinstance(load, Rotation)):
-        overlaps = (one for one in spins if np.isin(one.elements, load.elements).any())
-        if (other := next(overlaps, None)) is None:
-            spins.append(load)
-            continue
-        if not all(
-            np.array_equal(getattr(load, part), getattr(other, part))
-            for part in ("elements", "point", "axis")
-        ):
-            raise InputError(
-                f"{other.name} and {load.name} spin the same elements, which a deck cannot "
-                "express. Merge them."
-            )
-        speeds = sum(one.speed_squared * one.amplitude(problem.times) for one in (other, load))
-        curve = Curve.through(problem.times, speeds)
-        spins[spins.index(other)] = replace(other, speed_squared=1.0, amplitude=curve)
-    return [*spins, *(load for load in problem.loads if isinstance(load, Gravity))]
-
-
-def _distributed_lines(
-    problem: Problem, bodies: list[Gravity | Rotation], regions: list[str]
-) -> Iterator[list[str]]:
-    pressures = [load for load in problem.loads if isinstance(load, Pressure)]
-    slots = np.unique(np.concatenate([np.empty(0, int), *(p.faces @ [6, 1] for p in pressures)]))
-    heads = [f"{problem.mesh.element_ids[slot // 6]}, P{slot % 6 + 1}" for slot in slots]
-    for time in problem.times:
-        values = np.zeros(len(slots))
-        for pressure in pressures:
-            where = np.searchsorted(slots, pressure.faces @ [6, 1])
-            np.add.at(values, where, pressure.values * pressure.amplitude(time))
-        lines = [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
-        for load, region in zip(bodies, regions, strict=True):
-            scale = float(load.amplitude(time))
-            if isinstance(load, Rotation):
-                numbers = reals(scale * load.speed_squared, *load.point, *load.axis)
-                lines.append(f"{region}, CENTRIF, {numbers}")
-            elif size := float(np.linalg.norm(load.acceleration)):
-                lines.append(f"{region}, GRAV, {reals(scale * size, *load.acceleration / size)}")
-        yield lines
