@@ -1,1 +1,67 @@
-"""Damage fields of hot parts under uncertain temperatures, by ROM-nets."""
+"""Damage fields of hot parts under uncertain temperatures, by ROM-nets.
+
+Names are imported when first used, so that each command loads only what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from romnet.errors import InputError, SolveError, ToleranceError
+
+if TYPE_CHECKING:
+    from romnet.api.demo import demo
+    from romnet.api.inspection import init, inspect
+    from romnet.api.model import Model, load, predict
+    from romnet.api.reports import figures, report
+    from romnet.api.solving import export, sample, solve
+    from romnet.api.training import train
+    from romnet.api.uq import uq
+    from romnet.api.validation import validate
+    from romnet.mechanics.results import Results
+    from romnet.study import Study
+
+_HOMES = {
+    "api.demo": ("demo",),
+    "api.inspection": ("init", "inspect"),
+    "api.model": ("Model", "load", "predict"),
+    "api.reports": ("figures", "report"),
+    "api.solving": ("export", "sample", "solve"),
+    "api.training": ("train",),
+    "api.uq": ("uq",),
+    "api.validation": ("validate",),
+    "mechanics.results": ("Results",),
+    "study": ("Study",),
+}
+
+__all__ = [
+    "InputError",
+    "Model",
+    "Results",
+    "SolveError",
+    "Study",
+    "ToleranceError",
+    "demo",
+    "export",
+    "figures",
+    "init",
+    "inspect",
+    "load",
+    "predict",
+    "report",
+    "sample",
+    "solve",
+    "train",
+    "uq",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"romnet.{home}"), name)
+    raise AttributeError(f"module 'romnet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""The two ways in which romnet fails."""
+"""The ways in which romnet fails."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class SolveError(RuntimeError):
     """A computation that failed on valid input. Exit status 1."""
+
+
+class ToleranceError(SolveError):
+    """Training ended above its tolerance. `model` is what it reached."""
+
+    def __init__(self, message: str, model: object = None) -> None:
+        super().__init__(message)
+        self.model = model

@@ -30,7 +30,7 @@ class Constraints:
         count = len(frames)
         turn = Sparse(sparse.bsr_array((frames, np.arange(count), np.arange(count + 1))))
         turn.eliminate_zeros()
-        dependent = _eliminate(problem, frames, fixed, imposed)
+        dependent = eliminate(problem, frames, fixed, imposed)
         independent = np.ones(3 * count)
         independent[list(dependent)] = 0
         rows = np.repeat(np.array(list(dependent), int), list(map(len, dependent.values())))
@@ -103,7 +103,7 @@ def _supports(problem: Problem) -> tuple[Floats, Bools, Sparse]:
     return frames, fixed.ravel(), Sparse(entries, (3 * count, len(times)))
 
 
-def _eliminate(
+def eliminate(
     problem: Problem, frames: Floats, fixed: Bools, imposed: Sparse
 ) -> dict[int, Combination]:
     """Gaussian elimination of the equations: each dependent unknown in terms of the others."""

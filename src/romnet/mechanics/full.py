@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from romnet import threads
 from romnet.arrays import Floats
 from romnet.errors import SolveError
+from romnet.mechanics.damage import results
 from romnet.mechanics.kernels.plasticity import ACCUMULATED
 from romnet.mechanics.newton import Body, Newton
 from romnet.mechanics.problem import Problem
@@ -39,6 +39,16 @@ class Step:
 
     def stress(self) -> Floats:
         return self.structure.geometry.at_points([r[:, :, :6] for r in self.body.responses])
+
+    def outputs(self) -> dict[str, Floats]:
+        """The attributes of `Results` that belong to one field, with the stress."""
+        stress, nodes = self.stress(), len(self.structure.given.mesh.xyz)
+        return {
+            "displacement": self.displacement.reshape(-1, 3)[:nodes],
+            "plastic_strain": self.plastic_strain(),
+            "von_mises": von_mises(stress),
+            "stress": stress,
+        }
 
     def reaction(self) -> Floats:
         """(user's nodes, 3): the force that supports and equations exert on the part."""
@@ -78,21 +88,13 @@ class FullSolver:
             yield Step(structure, body, newton.displacement(x), newton.internal)
 
     def outputs(self, field: Floats, every_step: bool = False) -> dict[str, Floats]:
-        """The attributes of `Results` that belong to one field."""
-        count = len(self.structure.given.mesh.xyz)
-        history: dict[str, list[Floats]] = {}
+        """Those of the last step and, with names that start with `step_`, of every step."""
+        history = []
         for step in self.steps(field):
-            displacement = step.displacement.reshape(-1, 3)[:count]
             if every_step:
-                history.setdefault("step_displacement", []).append(displacement)
-                history.setdefault("step_reaction", []).append(step.reaction())
-                history.setdefault("step_stress", []).append(step.stress())
-                history.setdefault("step_plastic_strain", []).append(step.plastic_strain())
-        return {
-            "displacement": displacement,
-            "plastic_strain": step.plastic_strain(),
-            "von_mises": von_mises(step.stress()),
-        } | {name: np.array(values) for name, values in history.items()}
+                history.append(step.outputs() | {"reaction": step.reaction()})
+        names = ("displacement", "reaction", "stress", "plastic_strain") if every_step else ()
+        return step.outputs() | {f"step_{k}": np.array([one[k] for one in history]) for k in names}
 
 
 def _failure(structure: Structure, time: float, residual: float, tolerance: float) -> str:
@@ -110,24 +112,6 @@ def _failure(structure: Structure, time: float, residual: float, tolerance: floa
     )
 
 
-def results(structure: Structure, **arrays: Any) -> Results:
-    """`Results` with the structure's points, and the damage where failure strains are known."""
-    geometry, problem = structure.geometry, structure.given
-    limits = np.array([material.failure_strain or np.inf for material in problem.materials])
-    if "damage" not in arrays and np.isfinite(limits).any():
-        strain = arrays["plastic_strain"]
-        inverse = 1 / limits[problem.element_material[geometry.point_element]]
-        arrays["damage"] = strain * inverse.astype(strain.dtype)
-    return Results(
-        node_ids=problem.mesh.node_ids,
-        point_element=problem.mesh.element_ids[geometry.point_element],
-        point_xyz=geometry.point_xyz,
-        point_weight=geometry.point_weight,
-        step_times=problem.times if "step_stress" in arrays else None,
-        **arrays,
-    )
-
-
 def solve(problem: Problem, fields: Floats | None = None, steps: bool = False) -> Results:
     """Solve for each field, or for the problem's mean; with `steps`, keep every step."""
     solver, mean = FullSolver(Structure(problem)), problem.heating.mean
@@ -135,4 +119,4 @@ def solve(problem: Problem, fields: Floats | None = None, steps: bool = False) -
     for index, field in enumerate(fields):
         solver.structure.check_field(field, f"Field {index}")
     each = list(threads.stream(lambda field: solver.outputs(field, steps), fields, len(fields)))
-    return results(solver.structure, **{k: np.array([one[k] for one in each]) for k in each[0]})
+    return results(solver.structure, {k: np.array([one[k] for one in each]) for k in each[0]})

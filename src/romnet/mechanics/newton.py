@@ -139,6 +139,9 @@ class Newton:
         self._solver.update(self._matrix, coarse)
         return self._solver.solve(b, accuracy)[:, None]
 
+    def narrow(self, going: Bools) -> None:
+        return None
+
     def commit(self, x: Floats) -> None:
         self._body.commit()
         self._rate = (x - self._origin) / self._span

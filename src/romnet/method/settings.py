@@ -1,12 +1,49 @@
-"""The choices of a training run: the `[training]` table of a study."""
+"""The choices of a training run: the `[training]` table of a study. See docs/training.md."""
+
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from romnet.errors import InputError
+
+
+class Simplified(BaseModel):
+    """The simulation whose snapshots span the subspace of an input."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    solver: Literal["master", "full"] = "master"
+    kept: tuple[int, ...] = Field((1, -1), min_length=1)  # steps, from 1; -1 is the last
+    # For the full solver only. Its first step is an elastic one, before `steps` of equal length.
+    steps: int = Field(4, ge=1, le=1000)
+    tolerance: float = Field(1e-2, gt=0, lt=1)
+    without: tuple[str, ...] = ()  # loads and supports to leave out
+
+    def kept_of(self, steps: int) -> tuple[int, ...]:
+        """The kept steps, counted from 0, of a simulation that has so many."""
+        if wrong := [step for step in self.kept if not 1 <= abs(step) <= steps]:
+            raise InputError(
+                f"training.simplified.kept holds {wrong[0]}, but the simplified simulation has "
+                f"{steps} steps. Count them from 1, or back from -1."
+            )
+        return tuple(sorted({step - 1 if step > 0 else steps + step for step in self.kept}))
 
 
 class Training(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    fields: int = Field(10_000, ge=50)
-    clusters: int = Field(6, ge=1)
-    tolerance: float = Field(0.02, gt=0, lt=1)
+    fields: int = Field(10_000, ge=50, le=1_000_000)
+    clusters: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 6
+    tolerance: float = Field(0.02, ge=1e-4, lt=1)
     seed: int = Field(0, ge=0)
+    max_full_solves: int = Field(1500, ge=4)
+
+    simplified: Simplified = Simplified()
+    dissimilarity: Literal["grassmann", "sine", "input"] = "grassmann"
+    clustering: Literal["fasterpam", "voronoi"] = "fasterpam"
+    classifier: Literal["distances", "paper", "pretrained", "deep-clustering"] = "distances"
+    generated_fields: int | None = Field(None, ge=0, le=1_000_000)  # twice `fields` by default
+
+    dictionary: Literal["master", "paper"] = "master"
+    solves_per_cluster: int = Field(1, ge=1)  # of the paper's dictionary
+    offset: bool = True

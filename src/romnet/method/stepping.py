@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from romnet.arrays import Bools, Floats
+from romnet.arrays import Bools, Floats, Ints
 
 _ENOUGH = 0.5  # a line search ends once the slope has fallen to this share of its first value
 _MOST_TRIALS = 6
@@ -27,35 +27,56 @@ class Equilibrium(Protocol):
     def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
         """A direction of descent for the `wanted` columns, from the last residual evaluated."""
 
+    def narrow(self, going: Bools) -> Ints | None:
+        """Go on with fewer columns for the rest of the step, and say which; None keeps them all."""
+
     def commit(self, x: Floats) -> None:
-        """Accept the state of the last residual."""
+        """Accept the solution of a step."""
 
 
-def _dots(a: Floats, b: Floats) -> Floats:
+def dots(a: Floats, b: Floats) -> Floats:
     return np.einsum("ij,ij->j", a, b)
 
 
 def equilibrate(system: Equilibrium, x: Floats, evaluations: int) -> tuple[Floats, Bools]:
     """Solve one step from the guess `x`. Returns the solution and which columns converged."""
     residual, done = system.residual(x)
+    solution, converged, columns = x.copy(), done.copy(), np.arange(x.shape[1])
     origin, direction = x, np.zeros_like(x)
     length, first_slope, trials = (np.zeros(x.shape[1], x.dtype) for _ in range(3))
     for _ in range(evaluations):
-        slope = _dots(direction, residual)
+        slope = dots(direction, residual)
         going = ~done & np.isfinite(slope)
         if not going.any():
             break
+        if (kept := system.narrow(going)) is not None:
+            x, residual, origin, direction, length, first_slope, trials, slope, going, columns = (
+                np.take(array, kept, axis=-1)
+                for array in (
+                    x,
+                    residual,
+                    origin,
+                    direction,
+                    length,
+                    first_slope,
+                    trials,
+                    slope,
+                    going,
+                    columns,
+                )
+            )
         overshot = going & (slope > -_ENOUGH * first_slope) & (trials < _MOST_TRIALS)
         if (fresh := going & ~overshot).any():
             direction = np.where(fresh, system.direction(x, residual, fresh), direction)
             origin = np.where(fresh, x, origin)
-            first_slope = np.where(fresh, _dots(direction, residual), first_slope)
+            first_slope = np.where(fresh, dots(direction, residual), first_slope)
         secant = first_slope / np.where(overshot, first_slope - slope, 1)
         length = np.where(overshot, length * np.clip(secant, 0.1, 0.9), np.where(fresh, 1, length))
         trials = np.where(fresh, 0, trials + 1)
         x = origin + length * direction
         residual, done = system.residual(x)
-    return x, done
+        solution[:, columns], converged[columns] = x, done
+    return solution, converged
 
 
 def march(

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from romnet.arrays import Floats
 from romnet.formats.deck.text import Names, listing, real, reals
-from romnet.mechanics.constraints import _eliminate
+from romnet.mechanics.constraints import eliminate
 from romnet.mechanics.problem import Problem
 
 
@@ -56,7 +56,7 @@ class Holding:
             yield from (f"*TRANSFORM, NSET={name}, TYPE=R", axes)
         held = np.isin(np.arange(3 * len(ids)), self.slots)
         still = sparse.csr_array((len(held), 1))
-        dependent = _eliminate(self.problem, self.frames.transpose(0, 2, 1), held, still)
+        dependent = eliminate(self.problem, self.frames.transpose(0, 2, 1), held, still)
         if dependent:
             yield "*EQUATION"
         for first, others in dependent.items():

@@ -37,34 +37,40 @@ def _temperature(frames: Floats, first: int, stride: int, amplitudes: Floats) ->
 def point_stresses(
     rows: Ints,
     law: Floats,
-    initial_strain: Floats,
-    frames: Floats,
     amplitudes: Floats,
     duration: float,
     strain: Floats,
-    old: Floats,
-    new: Floats,
-    stress: Floats,
+    state: Floats,
+    advance: bool,
+    out: Floats,
+    history: Floats,
     response: Floats,
 ) -> None:
-    """Stresses at the `rows` of `strain`, (points, 6, fields), with shears times sqrt(2).
+    """Update the `rows` of `strain`, (points, 6, fields), whose shears are times sqrt(2).
 
-    `frames` is (rows, frames, fields), the states are (rows, fields / 16, slots, 16), and
-    `response` is scratch.
+    `state` is (points, slots, fields): the frames of temperature, the initial thermal strain,
+    then the history. `out` takes
+    the new history if `advance` is set, and otherwise the stress. The last two are scratch.
     """
-    fields, half = strain.shape[2], 0.5**0.5
+    fields, half, frames = strain.shape[2], 0.5**0.5, len(amplitudes)
     for k in range(len(rows)):
-        initial = like(strain, at(initial_strain, k))
         for first in range(0, fields, WIDTH):
-            T = _temperature(frames, k * len(amplitudes) * fields + first, fields, amplitudes)
             place = at(rows, k) * 6 * fields + first
+            i = at(rows, k) * state.shape[1] * fields + first
+            for slot in range(len(history)):
+                store(history, slot * WIDTH, load(state, i + (frames + 1 + slot) * fields))
             e = load_tensor(strain, place, fields)
             tensor = e[0], e[1], e[2], half * e[3], half * e[4], half * e[5]
-            i = (k * fields + first) * old.shape[2]
-            update(law, tensor, T, initial, duration, old, new, i, response, 0)
-            s = load_tensor(response, 0, WIDTH)
-            mandel = s[0], s[1], s[2], 2 * half * s[3], 2 * half * s[4], 2 * half * s[5]
-            store_tensor(stress, place, fields, mandel)
+            T = _temperature(state, i, fields, amplitudes)
+            initial = load(state, i + frames * fields)
+            update(law, tensor, T, initial, duration, history, history, 0, response, 0)
+            if advance:
+                for slot in range(len(history)):
+                    store(out, i + (frames + 1 + slot) * fields, load(history, slot * WIDTH))
+            else:
+                s = load_tensor(response, 0, WIDTH)
+                mandel = s[0], s[1], s[2], 2 * half * s[3], 2 * half * s[4], 2 * half * s[5]
+                store_tensor(out, place, fields, mandel)
 
 
 @inlined
@@ -104,8 +110,8 @@ def recover(
     `displacement` is (nodes, 3, steps, 16) and `frames` (nodes, frames, 16). `state` is (elements,
     points, slots, 16), or one element's if these steps are the `whole` history. A step
     with `watched` of 0 or more adds the nodal forces, and the shear stiffness times the volume
-    around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2, all points, 16),
-    takes the plastic strain and von Mises stress. The last three are scratch.
+    around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2 or 8, all
+    points, 16), takes the plastic strain, the von Mises stress and the stress. The last three are scratch.
     """
     size, steps = packs.nodes.shape[1], len(durations)
     for element in range(len(points)):
@@ -128,7 +134,9 @@ def recover(
                 _add_forces(packs, pack, k, response, forces[watched[step]])
         for q in range(len(own)):
             s = load_tensor(response, q * RESPONSE * WIDTH, WIDTH)
-            s = shifted(s, (s[0] + s[1] + s[2]) * (-1 / 3))
             place = points[element, q] * WIDTH
+            if len(outputs) > 2:
+                store_tensor(outputs[2:], place, outputs[0].size, s)
+            s = shifted(s, (s[0] + s[1] + s[2]) * (-1 / 3))
             store(outputs[0], place, load(own[q], ACCUMULATED * WIDTH))
             store(outputs[1], place, sqrt(1.5 * contract(s, s)))

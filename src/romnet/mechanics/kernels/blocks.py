@@ -118,21 +118,24 @@ def sweep_backward(
         _subtract_transposed(matrix, first, last, value, rest)
 
 
+@inlined
+def _add_block(data: Floats, k: int, down: int, x: Floats, j: int, y: Floats, i: int) -> None:
+    for a in range(3):
+        total = load(y, (3 * i + a) * WIDTH)
+        for b in range(3):
+            total += at(data, 9 * k + down * a + (4 - down) * b) * load(x, (3 * j + b) * WIDTH)
+        store(y, (3 * i + a) * WIDTH, total)
+
+
 @kernel
 def symmetric_products(matrix: Blocks, x: Floats, y: Floats) -> None:
     """y += A x for 16 vectors, both (nodes, 3, 16)."""
     for i in range(len(x)):
         for k in range(at(matrix.starts, i), at(matrix.starts, i + 1)):
             j = at(matrix.columns, k)
-            for row, column, down, across in ((i, int(j), 3, 1), (int(j), i, 1, 3)):
-                for a in range(3):
-                    total = load(y, (3 * row + a) * WIDTH)
-                    for b in range(3):
-                        entry = at(matrix.data, 9 * k + down * a + across * b)
-                        total += entry * load(x, (3 * column + b) * WIDTH)
-                    store(y, (3 * row + a) * WIDTH, total)
-                if i == j:
-                    break
+            _add_block(matrix.data, k, 3, x, j, y, i)
+            if j < i:
+                _add_block(matrix.data, k, 1, x, i, y, j)
 
 
 @kernel

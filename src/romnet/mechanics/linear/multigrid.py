@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
 from romnet.mechanics.kernels import blocks as kernels
 from romnet.mechanics.kernels.blocks import Blocks
 from romnet.mechanics.kernels.lanes import aligned
+from romnet.mechanics.linear.band import Band
 from romnet.mechanics.linear.structure import Level
 from romnet.mechanics.linear.transfers import Galerkin, Transfer
 
@@ -36,26 +36,17 @@ class _Grid:
         self.inverse = aligned((size, 3, 3), dtype)
         self.b, self.x, self.rest = (aligned((size, 4), dtype) for _ in range(3))
         if level.bandwidth:
-            lower, axis, height = level.lower.tocoo(), np.arange(3), 3 * level.bandwidth
-            rows, columns = np.broadcast_arrays(
-                3 * lower.row[:, None, None] + axis[:, None], 3 * lower.col[:, None, None] + axis
-            )
-            self._entries = np.flatnonzero(rows >= columns)
-            self._places = (rows + columns.astype(np.int64) * (height - 1)).ravel()[self._entries]
-            self._band = np.zeros((3 * size, height), dtype)
+            self._band = Band(level, dtype)
 
     def update(self, matrix: Blocks) -> None:
         self.matrix = matrix
         if self.level.bandwidth:
-            self._band.fill(0)
-            self._band.ravel()[self._places] = matrix.data.ravel()[self._entries]
-            cholesky_banded(self._band.T, overwrite_ab=True, lower=True, check_finite=False)
+            self._band.factorise(matrix)
         else:
             _by_rows(kernels.invert_diagonal, matrix, self.inverse)
 
     def solve_band(self) -> None:
-        x = cho_solve_banded((self._band.T, True), self.b[:, :3].ravel(), check_finite=False)
-        self.x[:, :3] = x.reshape(-1, 3)
+        self.x[:, :3] = self._band.solve(self.b[:, :3])
 
     def sweep(self, kernel: Callable[..., None], strips: Ints) -> None:
         def run(first: int, last: int) -> None:

@@ -1,0 +1,5 @@
+import sys
+
+from romnet.cli import main
+
+sys.exit(main())

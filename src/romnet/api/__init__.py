@@ -1,0 +1,1 @@
+"""The public calls, one for each command. They join study files, formats and the two halves."""

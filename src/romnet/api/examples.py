@@ -1,0 +1,85 @@
+"""The fields that training learns from: drawn, the user's own, or a few of those made many."""
+
+import numpy as np
+
+from romnet.api import fields as io
+from romnet.api.storage import fingerprint
+from romnet.arrays import Floats
+from romnet.errors import InputError
+from romnet.mechanics.physics import Thermoplasticity
+from romnet.method.features import Components
+from romnet.method.inputs import Drawn, Examples, Inputs, Joined, Subset, batches
+from romnet.method.training.run import digest
+from romnet.study import Study
+
+_FEWEST, _ENOUGH = 5, 500  # with fewer than enough of the user's fields, more are drawn
+_BLOCK = 64
+
+
+def drawn_examples(study: Study, physics: Thermoplasticity) -> tuple[Examples, str]:
+    """The examples, and a key that changes when they do."""
+    settings, sampler = study.training, study.sampler
+    pool = io.drawn(physics, io.series(sampler, settings.fields, settings.seed, "train"))
+    key = digest(fingerprint(study.random), settings.fields, settings.seed)
+    generated = _within_tables(
+        study, io.series(sampler, _generated(study), settings.seed, "generated")
+    )
+    return Examples(pool, generated if len(generated) else None), key
+
+
+def own_examples(study: Study, fields: io.Named) -> tuple[Examples, str]:
+    settings, count = study.training, len(fields)
+    if count < _FEWEST:
+        raise InputError(
+            f"Training needs at least {_FEWEST} fields of your own, and was given {count}."
+        )
+    key = digest(*map(digest, batches(fields, _BLOCK)), settings.seed)
+    order = np.random.default_rng(settings.seed).permutation(count)
+    if count >= _ENOUGH:
+        return Examples(Subset(fields, order)), key
+    held_out, real = np.split(order, [max(2, min(count // 4, 32))])
+    more = _lookalikes(study, fields[real], max(settings.fields, 2 * len(real)) - len(real))
+    key = digest(key, settings.fields, fingerprint(study.random))
+    return Examples(Joined(Subset(fields, real), more), held_out=Subset(fields, held_out)), key
+
+
+def _generated(study: Study) -> int:
+    settings = study.training
+    if settings.generated_fields is not None:
+        return settings.generated_fields
+    cheap = settings.simplified.solver == "master" and settings.classifier == "distances"
+    return min(2 * settings.fields, 20_000) if cheap else 0
+
+
+def _lookalikes(study: Study, real: Floats, count: int) -> Inputs:
+    """Fields with the mean and covariance of the real ones, plus the study's random model."""
+    components, seed = Components.fit(real, len(real)), study.training.seed
+    spread = (components.axes * components.deviations[:, None]).astype(np.float32)
+    spread *= np.float32(np.sqrt(len(real) / (len(real) - 1)))
+
+    def draw(start: int, size: int) -> Floats:
+        amplitudes = [
+            np.random.default_rng([seed, row]).standard_normal(len(spread), np.float32)
+            for row in range(start, start + size)
+        ]
+        # Not BLAS, whose rounding depends on the size of the batch: fields name their solves.
+        fields = components.mean + np.einsum("fk,kn->fn", np.array(amplitudes), spread)
+        fields = fields.reshape(size, *real.shape[1:])
+        if study.random is not None:
+            fields += study.sampler.draw(start, size, seed, "train") - study.sampler.mean
+        return fields
+
+    return _within_tables(study, Drawn(draw, count))
+
+
+def _within_tables(study: Study, fields: Drawn) -> Drawn:
+    """Fields that romnet makes up for itself are kept inside the materials' tables."""
+    problem, nodes = study.problem, len(study.problem.mesh.xyz)
+    low, high = np.full(nodes, -np.inf, np.float32), np.full(nodes, np.inf, np.float32)
+    for index, material in enumerate(problem.materials):
+        own = problem.mesh.nodes_of_elements(np.flatnonzero(problem.element_material == index))
+        low[own], high[own] = (
+            np.maximum(low[own], material.coldest),
+            np.minimum(high[own], material.hottest),
+        )
+    return Drawn(lambda start, size: np.clip(fields.draw(start, size), low, high), len(fields))

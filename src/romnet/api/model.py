@@ -1,0 +1,161 @@
+"""A trained model: a study with its ROM-net."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from romnet.api import fields as io
+from romnet.api import storage
+from romnet.api.fields import PathLike
+from romnet.api.progress import shown
+from romnet.errors import InputError
+from romnet.formats.fields import FieldSource
+from romnet.mechanics import damage
+from romnet.mechanics.physics import Thermoplasticity
+from romnet.mechanics.random_fields import RandomFields
+from romnet.mechanics.results import Results
+from romnet.method.inputs import Inputs
+from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor
+from romnet.method.romnet import RomNet
+from romnet.method.training import Record
+from romnet.study import Study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    study: Study
+    net: RomNet
+    record: Record
+    sampler: RandomFields | None  # the study's random model, as training drew from it
+
+    def __repr__(self) -> str:
+        error = self.record.validation.mean_error
+        return f"<romnet.Model of {self.study.name!r}: {len(self.net.dictionary)} clusters, error {error:.2%}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.study, self.net, self.record, self.sampler)
+
+    @cached_property
+    def physics(self) -> Thermoplasticity:
+        return Thermoplasticity(self.study.problem, self.study.training.simplified)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.physics, self.net)
+
+    @cached_property
+    def stress_predictor(self) -> Predictor:
+        """Its outputs hold the stress tensor too."""
+        return Predictor(self.physics.with_stress(), self.net)
+
+    def save(self, path: PathLike) -> None:
+        storage.write_model(Path(path), self)
+
+    def with_failure_strain(self, strain: float | Mapping[str, float]) -> "Model":
+        """The same model with another failure strain: one for all, or by material name."""
+        materials = self.study.problem.materials
+        names = [material.name for material in materials]
+        strains = strain if isinstance(strain, Mapping) else dict.fromkeys(names, strain)
+        for name, value in strains.items():
+            if name not in names or not 0 < value < np.inf:
+                raise InputError(
+                    f"Cannot give {name!r} the failure strain {value}: it must be positive, and "
+                    f"the materials are {', '.join(map(repr, names))}."
+                )
+        changed = tuple(
+            replace(m, failure_strain=strains.get(m.name, m.failure_strain)) for m in materials
+        )
+        return replace(
+            self, study=replace(self.study, problem=replace(self.study.problem, materials=changed))
+        )
+
+    def draw(self, count: int, seed: int, stream: str) -> io.Named:
+        """Checked random fields. Training's streams are "train" and "generated"."""
+        if self.sampler is None:
+            raise InputError(
+                f"The model {self.study.name!r} has no random model to draw fields from. Give fields."
+            )
+        if count < 1 or seed < 0:
+            raise InputError(
+                f"Cannot draw {count} fields with seed {seed}: need n >= 1 and seed >= 0."
+            )
+        return io.drawn(self.physics, io.series(self.sampler, count, seed, stream))
+
+    def predict(
+        self,
+        fields: FieldSource,
+        *,
+        output: PathLike | None = None,
+        selector: Literal["network", "true"] = "network",
+        fallback: bool = True,
+        damage_law: damage.DamageLaw | None = None,
+        progress: bool = False,
+    ) -> Any:
+        """Return `Results`, or stream them into the file `output` and return a count of the
+        fields that each solver answered."""
+        io.check_destination(output)
+        if selector not in ("network", "true"):
+            raise InputError(f"The selector is 'network' or 'true', not {selector!r}.")
+        named = io.given(self.study, self.physics, fields)
+        counts = {"local": 0, "master": 0, "full": 0}
+
+        def chunks() -> Iterator[Results]:
+            with shown(progress and len(named) > 1)("Predictions", len(named)) as advance:
+                for chunk, level in self.stream(named, selector, fallback, damage_law):
+                    for name, value in zip(counts, (LOCAL, MASTER, FULL), strict=True):
+                        counts[name] += int((level == value).sum())
+                    advance(len(level))
+                    yield chunk
+
+        return io.delivered(self.study, chunks(), named.names, output) or counts
+
+    def stream(
+        self,
+        fields: Inputs,
+        selector: Literal["network", "true"] = "network",
+        fallback: bool = True,
+        damage_law: damage.DamageLaw | None = None,
+    ) -> Iterator[tuple[Results, np.ndarray]]:
+        """Results for consecutive stretches of checked fields, with the level that answered each."""
+        predictor, start = self.stress_predictor if damage_law else self.predictor, 0
+        for answers in predictor.predict(fields, selector, fallback):
+            rows = np.arange(start, start := start + len(answers.level))
+            if len(failed := rows[np.isinf(answers.estimated_error)]):
+                warnings.warn(
+                    f"The reduced solve of field {failed[0]} did not converge ({len(failed)} in "
+                    "its batch). Such answers have an infinite estimated error; allow fallback.",
+                    stacklevel=2,
+                )
+            outputs = answers.outputs | {
+                "cluster": answers.cluster,
+                "membership": answers.membership,
+                "estimated_error": answers.estimated_error,
+                "fell_back": answers.level != LOCAL,
+                "solved_in_full": answers.level == FULL,
+            }
+            if damage_law:
+                outputs["damage"] = damage.by_law(
+                    self.physics.structure, damage_law, fields[rows], outputs
+                )
+            yield damage.results(self.physics.structure, outputs), answers.level
+
+
+def load(path: PathLike) -> Model:
+    if not isinstance(model := storage.read_model(Path(path)), Model):
+        raise InputError(f"{path} holds no model. Give a file that `romnet train` wrote.")
+    return model
+
+
+def as_model(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def predict(model: Model | PathLike, fields: FieldSource, **options: Any) -> Any:
+    """`Model.predict`, of a model or a model file."""
+    io.check_destination(options.get("output"))
+    return as_model(model).predict(fields, **options)

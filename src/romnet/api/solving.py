@@ -1,0 +1,104 @@
+"""The calls that need a study and no model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from romnet.api import fields as io
+from romnet.api.fields import PathLike
+from romnet.api.progress import shown
+from romnet.arrays import Floats
+from romnet.errors import SolveError
+from romnet.formats.atomic import check_writable
+from romnet.formats.fields import FieldSource, write_fields
+from romnet.mechanics import damage
+from romnet.mechanics.physics import Thermoplasticity
+from romnet.mechanics.results import Results
+from romnet.method.inputs import batches
+from romnet.method.workers import Threads, Workers
+from romnet.study import Study
+
+
+def sample(
+    study: Study | PathLike, n: int, *, seed: int = 0, output: PathLike | None = None
+) -> Floats | None:
+    """Draw `n` random fields: (n, nodes), or into the file `output`."""
+    study = io.as_study(study)
+    if output is None:
+        return study.sample(n, seed)
+    study.sample(min(n, 1), seed)  # checks the arguments
+    fields = io.series(study.sampler, n, seed, "sample")
+    write_fields(Path(output), batches(fields, 256), n, study.problem.mesh)
+    return None
+
+
+def _solve_one(physics: Thermoplasticity, job: tuple[Floats, str, bool]) -> dict[str, Floats]:
+    field, name, steps = job
+    try:
+        return physics.solver.outputs(field, steps)
+    except SolveError as error:
+        raise SolveError(f"{name}: {error}") from None
+
+
+def solve(
+    study: Study | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    output: PathLike | None = None,
+    steps: bool = False,
+    last_step: int | None = None,
+    damage_law: damage.DamageLaw | None = None,
+    workers: Workers | None = None,
+    progress: bool = False,
+) -> Any:
+    """Full solves of the fields, or of the study's mean. `steps` keeps the results of every step.
+
+    Returns `Results`, or streams them into the file `output` and returns None.
+    """
+    io.check_destination(output)
+    study = io.as_study(study, last_step)
+    physics = Thermoplasticity(study.problem)
+    if fields is None:
+        named = io.checked(physics, study.problem.heating.mean[None], [study.name])
+    else:
+        named = io.given(study, physics, fields)
+    physics.prepare()
+
+    def chunks() -> Iterator[Results]:
+        jobs = (
+            (field, name, steps)
+            for (field,), name in zip(batches(named, 1), named.names, strict=True)
+        )
+        with shown(progress and len(named) > 1)("Full solves", len(named)) as advance:
+            for row, found in enumerate(
+                (workers or Threads()).map(_solve_one, physics, jobs, len(named))
+            ):
+                outputs = {name: values[None] for name, values in found.items()}
+                if damage_law:
+                    outputs["damage"] = damage.by_law(
+                        physics.structure, damage_law, named[np.array([row])], outputs
+                    )
+                yield damage.results(physics.structure, outputs)
+                advance()
+
+    return io.delivered(study, chunks(), named.names, output)
+
+
+def export(
+    study: Study | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    output: PathLike,
+    solver: Literal["calculix", "abaqus"] = "calculix",
+) -> list[Path]:
+    """Write the problem as a deck, or as one for each field, and return their paths."""
+    from romnet.formats.deck import write_deck
+
+    check_writable(Path(output))
+    study, values = io.as_study(study), None
+    if fields is not None:
+        named = io.given(study, Thermoplasticity(study.problem), fields)
+        values = named[np.arange(len(named))]
+    return write_deck(Path(output), study.problem, values, solver=solver)

@@ -1,0 +1,72 @@
+"""The offline phase, from a study to a model."""
+
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+from romnet.api import examples, storage
+from romnet.api import fields as io
+from romnet.api.fields import PathLike
+from romnet.api.model import Model
+from romnet.api.progress import shown
+from romnet.errors import ToleranceError
+from romnet.formats.atomic import check_writable
+from romnet.formats.fields import FieldSource
+from romnet.mechanics.physics import Thermoplasticity
+from romnet.method import training
+from romnet.method.workers import Threads, Workers
+from romnet.study import Study
+
+
+def train(
+    study: Study | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    output: PathLike | None = None,
+    work: PathLike | None = None,
+    workers: Workers | None = None,
+    progress: bool = False,
+) -> Model:
+    """Train on the study's random fields, or on `fields`, and save the model as `output`.
+
+    Every stage is kept in the folder `work`, by default `output` with `.work` added, so that a
+    later run repeats only what has changed. Raises `ToleranceError`, which holds the model, if
+    unseen fields miss the study's tolerance.
+    """
+    if output is not None:
+        check_writable(Path(output))
+        work = work or f"{output}.work"
+    study = io.as_study(study)
+    settings, problem = study.training, study.problem
+    physics = Thermoplasticity(problem, settings.simplified)
+    physics.prepare()
+    if fields is None:
+        found, key = examples.drawn_examples(study, physics)
+    else:
+        found, key = examples.own_examples(study, io.given(study, physics, fields))
+    with (
+        nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder
+    ):
+        store = storage.Folder(Path(folder, storage.fingerprint(problem)))
+        measure = [material.failure_strain for material in problem.materials]
+        run = training.Run(
+            physics, found, settings, store, workers or Threads(), shown(progress), key, measure
+        )
+        net, record = training.train(run)
+    model = Model(study, net, record, study.sampler if study.random else None)
+    if output is not None:
+        model.save(output)
+    if (error := record.validation.mean_error) > settings.tolerance:
+        remedy = (
+            "Give more fields of your own, or a [temperature.random] model of how they vary."
+            if found.held_out is not None
+            else "Raise training.max_full_solves or training.fields, or the tolerance."
+        )
+        if settings.dictionary == "paper":
+            remedy = 'Raise training.solves_per_cluster, or use dictionary = "master".'
+        raise ToleranceError(
+            f"Training reached a mean error of {error:.2%} on unseen fields, not the tolerance of "
+            f"{settings.tolerance:.2%}. The model is kept{f' in {output}' if output else ''}. {remedy}",
+            model,
+        )
+    return model

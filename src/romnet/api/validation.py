@@ -1,0 +1,83 @@
+"""Predictions against full solves."""
+
+import time
+from typing import Any, Literal
+
+import numpy as np
+
+from romnet.api import fields as io
+from romnet.api.fields import PathLike
+from romnet.api.model import Model, as_model
+from romnet.api.progress import shown
+from romnet.arrays import Floats
+from romnet.errors import InputError
+from romnet.formats.fields import FieldSource
+from romnet.method.inputs import Subset
+from romnet.method.predictor import LOCAL
+from romnet.method.protocol import Outputs, Physics
+from romnet.method.workers import Threads, Workers
+
+
+def _outputs(physics: Physics, field: Floats) -> Outputs:
+    return physics.solve(field).outputs
+
+
+def validate(
+    model: Model | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    n: int | None = None,
+    seed: int = 0,
+    selector: Literal["network", "true"] = "network",
+    fallback: bool = False,
+    workers: Workers | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Compare with full solves of `n` new random fields (20 by default), or of the first `n` given.
+
+    The errors are those of the local models alone, as the tolerance is, unless `fallback` is set.
+    """
+    model = as_model(model)
+    if fields is None:
+        named = model.draw(20 if n is None else n, seed, "validate")
+    else:
+        named = io.given(model.study, model.physics, fields)
+        if n is not None and not 1 <= n <= len(named):
+            raise InputError(f"Cannot validate on {n} of {len(named)} fields.")
+    inputs, physics = Subset(named, np.arange(len(named))[:n]), model.physics
+    physics.prepare()
+    model.predictor.prepare()
+    columns: dict[str, list[Floats]] = {}
+    predicting, solving, first = 0.0, 0.0, 0
+    with shown(progress)("Full solves", len(inputs)) as advance:
+        start = time.perf_counter()
+        for answers in model.predictor.predict(inputs, selector, fallback):
+            predicting += (middle := time.perf_counter()) - start
+            rows = np.arange(first, first := first + len(answers.level))
+            for row, truth in enumerate(
+                (workers or Threads()).map(_outputs, physics, inputs[rows], len(rows))
+            ):
+                ours = {name: values[row, None] for name, values in answers.outputs.items()}
+                for name, value in physics.errors(
+                    ours, {k: v[None] for k, v in truth.items()}
+                ).items():
+                    columns.setdefault(name, []).append(value)
+                advance()
+            columns.setdefault("estimate", []).append(answers.estimated_error)
+            columns.setdefault("fell_back", []).append(answers.level != LOCAL)
+            solving += (start := time.perf_counter()) - middle
+    found = {name: np.concatenate(parts) for name, parts in columns.items()}
+    return {
+        "fields": len(inputs),
+        "tolerance": model.net.tolerance,
+        "mean_error": float(found["error"].mean()),
+        "max_error": float(found["error"].max()),
+        "mean_peak_error": float(found["peak_error"].mean()),
+        "speedup": solving / predicting,
+        "full_solve_seconds": solving / len(inputs),
+        "prediction_seconds": predicting / len(inputs),
+        "fields_without_damage": int(found["of_stress"].sum()),
+        "fell_back": int(found["fell_back"].sum()),
+        "errors": found["error"].tolist(),
+        "estimated_errors": [float(e) if np.isfinite(e) else None for e in found["estimate"]],
+    }

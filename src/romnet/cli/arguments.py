@@ -1,0 +1,112 @@
+"""The commands and their options. Each option is named as the public call's argument."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from typing import Any
+
+_FIELDS = "temperature fields: a file (.npy, .npz, .h5, .csv, .vtu, .xdmf, .frd), folder or glob"
+_RESULTS = "results: .npz, .vtu, .xdmf or .csv"
+_STUDY = "a study (.toml) or a deck (.inp)"
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return whole_number
+
+
+_OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "study": (("study",), {"help": _STUDY}),
+    "model": (("model",), {"help": "a model file, written by train"}),
+    "fields": (("fields",), {"nargs": "+", "help": _FIELDS}),
+    "fields?": (("fields",), {"nargs": "*", "help": _FIELDS}),
+    "n": (("-n",), {"type": _at_least(1), "help": "how many fields"}),
+    "seed": (("--seed",), {"type": _at_least(0), "default": 0, "help": "of the draws (default 0)"}),
+    "json": (("--json",), {"action": "store_true", "help": "print JSON"}),
+    "selector": (
+        ("--selector",),
+        {
+            "choices": ("network", "true"),
+            "default": "network",
+            "help": "who picks the local model: the network (default), or a simplified simulation",
+        },
+    ),
+    "failure": (
+        ("--failure-strain",),
+        {"type": float, "metavar": "STRAIN", "help": "in place of the study's, for all materials"},
+    ),
+    "workers": (("--workers",), {"type": _at_least(1), "metavar": "N", "help": "use N processes"}),
+    "scheduler": (("--scheduler",), {"metavar": "ADDRESS", "help": "use a Dask cluster"}),
+}
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(
+        prog="romnet", description="Damage fields of hot parts under uncertain temperatures."
+    )
+    root.add_argument("--version", action="store_true", help="print the version")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str, options: str, output: str = "") -> Callable[..., Any]:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        for option in options.split():
+            flags, keywords = _OPTIONS[option]
+            sub.add_argument(*flags, **keywords)
+        if output:
+            sub.add_argument("-o", "--output", required=name != "init", help=output)
+        return sub.add_argument
+
+    add = command("demo", "train and test the plate example, and write its report", "")
+    add("folder", nargs="?", default="romnet-demo", help="where (default romnet-demo)")
+
+    add = command("inspect", "describe a mesh, deck, study or model", "json")
+    add("file")
+
+    add = command("init", "write a study to start from", "", "the study (default: beside the mesh)")
+    add("source", help="a mesh or a deck")
+
+    add = command("sample", "draw random fields", "study seed", "fields: .npy, .npz, .h5 or .csv")
+    add("-n", type=_at_least(1), required=True, help="how many fields")
+
+    add = command("solve", "full solves", "study fields? workers scheduler", _RESULTS)
+    add("--steps", action="store_true", help="keep the results of every step")
+    add("--last-step", type=_at_least(1), metavar="N", help="stop a deck after its step N")
+
+    add = command(
+        "train", "train a model; run it again to resume", "study workers scheduler", "the model"
+    )
+    add("--fields", nargs="+", help=f"train on your own {_FIELDS}")
+    add(
+        "--work", metavar="FOLDER", help="where stages are kept (default: the model's name + .work)"
+    )
+
+    add = command("predict", "predict damage fields", "model fields selector failure", _RESULTS)
+    add(
+        "--no-fallback",
+        dest="fallback",
+        action="store_false",
+        help="keep every local model's answer",
+    )
+
+    add = command(
+        "validate",
+        "compare predictions with full solves",
+        "model fields? n seed json selector workers scheduler",
+    )
+    add("--fallback", action="store_true", help="allow fallback, as predict does")
+
+    add = command(
+        "uq",
+        "Monte Carlo statistics and maps",
+        "model fields? n seed failure workers scheduler",
+        "a folder",
+    )
+
+    command("report", "write a model's training report", "model", "the report (.html)")
+
+    add = command("export", "write the problem as a deck", "study fields?", "the deck (.inp)")
+    add("--solver", choices=("calculix", "abaqus"), default="calculix", help="default calculix")
+    return root

@@ -1,0 +1,68 @@
+"""Runs a command, and turns its end into a message and an exit status."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import romnet
+from romnet.cli import printing
+from romnet.cli.arguments import parser
+
+_WITH_PROGRESS = ("demo", "solve", "train", "predict", "validate", "uq")
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
+    as_json = options.pop("json", False)
+    if fields := options.pop("fields", None):
+        options["fields"] = fields
+    if (strain := options.pop("failure_strain", None)) is not None:
+        options["model"] = romnet.load(options["model"]).with_failure_strain(strain)
+    if command in _WITH_PROGRESS:
+        options["progress"] = True
+    with ExitStack() as stack:
+        count, address = options.pop("workers", None), options.pop("scheduler", None)
+        if count or address:
+            from romnet.api.workers import open_workers
+
+            options["workers"] = stack.enter_context(open_workers(count, address))
+        result = getattr(romnet, command)(**options)
+    printing.show(command, result, options, as_json)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    root = parser()
+    options = vars(root.parse_args(arguments))
+    if options.pop("version"):
+        from importlib.metadata import version
+
+        print(f"romnet {version('romnet')}")
+        return 0
+    if (command := options.pop("command")) is None:
+        root.error("give a command; `romnet demo` is a good first one")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+        try:
+            _run(command, options)
+            return 0
+        except romnet.InputError as error:
+            status, message = 2, str(error)
+        except romnet.SolveError as error:
+            status, message = 1, str(error)
+        except MemoryError:
+            status, message = (
+                1,
+                "out of memory. Use fewer threads (OMP_NUM_THREADS), or fewer fields.",
+            )
+        except BrokenPipeError:
+            return 1
+        except OSError as error:
+            status, message = 1, f"{error.filename or 'a file'}: {error.strerror or error}."
+        except KeyboardInterrupt:
+            resume = (
+                " Run the same command to resume." if command in ("train", "uq", "demo") else ""
+            )
+            status, message = 130, f"interrupted. Existing outputs are unchanged.{resume}"
+    print(f"romnet {command}: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,53 @@
+"""Cholesky factorisation of a block matrix of small bandwidth, by LAPACK."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from numpy.typing import DTypeLike
+
+from romnet.arrays import Floats
+from romnet.mechanics.kernels.blocks import Blocks
+from romnet.mechanics.linear.structure import Level
+
+
+@cache
+def _routine(name: str) -> Any:
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None)(address)
+
+
+def _lapack(name: str, *arguments: int | Floats) -> int:
+    """Call a routine on a lower band. SciPy's own wrappers would hold the interpreter lock."""
+    status = ctypes.c_int()
+    pointers = [
+        ctypes.byref(ctypes.c_int(a)) if isinstance(a, int) else a.ctypes for a in arguments
+    ]
+    _routine(name)(b"L", *pointers, ctypes.byref(status))
+    return status.value
+
+
+class Band:
+    def __init__(self, level: Level, dtype: DTypeLike) -> None:
+        lower, axis, height = level.lower.tocoo(), np.arange(3), 3 * level.bandwidth
+        rows, columns = np.broadcast_arrays(
+            3 * lower.row[:, None, None] + axis[:, None], 3 * lower.col[:, None, None] + axis
+        )
+        self._entries = np.flatnonzero(rows >= columns)
+        self._places = (rows + columns.astype(np.int64) * (height - 1)).ravel()[self._entries]
+        self._band = np.zeros((3 * len(level.order), height), dtype)
+        self._precision = "s" if self._band.dtype == np.float32 else "d"
+
+    def factorise(self, matrix: Blocks) -> None:
+        size, height = self._band.shape
+        self._band.fill(0)
+        self._band.ravel()[self._places] = matrix.data.ravel()[self._entries]
+        if _lapack(f"{self._precision}pbtrf", size, height - 1, self._band, height):
+            raise np.linalg.LinAlgError("the stiffness is not positive definite")
+
+    def solve(self, b: Floats) -> Floats:
+        (size, height), x = self._band.shape, b.flatten()
+        _lapack(f"{self._precision}pbtrs", size, height - 1, 1, self._band, height, x, size)
+        return x.reshape(b.shape)

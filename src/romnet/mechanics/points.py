@@ -1,0 +1,129 @@
+"""Strain and material at a few integration points: what a hyper-reduced model evaluates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from romnet.arrays import Floats, Ints
+from romnet.mechanics import law
+from romnet.mechanics.geometry import Geometry, Group
+from romnet.mechanics.kernels.batches import point_stresses
+from romnet.mechanics.kernels.lanes import WIDTH, aligned
+from romnet.mechanics.kernels.plasticity import RESPONSE
+from romnet.mechanics.structure import Structure
+
+# Strain components from the displacement gradient, with shears times sqrt(2): (6, of u, along).
+_PAIRS = np.eye(3)[[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]]
+_SYMMETRIC = np.einsum("ci,cj->cij", *_PAIRS) + np.einsum("cj,ci->cij", *_PAIRS)
+_SYMMETRIC /= np.linalg.norm(_SYMMETRIC, axis=(1, 2), keepdims=True)
+
+
+def _locate(geometry: Geometry, points: Ints) -> Iterator[tuple[Group, Ints, Ints, Ints, Ints]]:
+    """For each group: where its points stand in `points`, and their pack, point and lane."""
+    for group in geometry.groups:
+        place = np.full(len(geometry.point_weight), -1)
+        place[group.points.ravel()] = np.arange(group.points.size)
+        if len(rows := np.flatnonzero(place[points] >= 0)):
+            element, point = np.divmod(place[points[rows]], group.points.shape[1])
+            yield group, rows, element // WIDTH, point, element % WIDTH
+
+
+def _rows_to_sparse(
+    parts: list[tuple[Ints, Ints, Floats]], shape: tuple[int, int]
+) -> sparse.csr_array:
+    rows, columns, values = (
+        np.concatenate([a.ravel() for a in arrays])
+        for arrays in zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
+    )
+    kept = values != 0
+    return sparse.csr_array((values[kept], (rows[kept], columns[kept])), shape)
+
+
+def strain_operator(geometry: Geometry, points: Ints) -> sparse.csr_array:
+    parts = []
+    for group, rows, pack, point, lane in _locate(geometry, points):
+        packs = group.packs
+        values = np.einsum(
+            "cij,paj->pcai", _SYMMETRIC, packs.gradients[pack, point, :, :, lane], optimize=True
+        )
+        if len(packs.dilatation):
+            values[:, :3] += packs.dilatation[pack, point, :, :, lane][:, None]
+        dofs = 3 * packs.nodes[pack, :, lane][:, None, :, None] + np.arange(3)
+        parts.append(((6 * rows[:, None] + np.arange(6))[..., None, None], dofs, values))
+    return _rows_to_sparse(parts, (6 * len(points), geometry.mesh.xyz.size))
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    rows: Ints
+    law: Floats
+    initial_strain: Floats
+    slots: int
+    nodes: Ints  # the corners that the points lie between
+    heat: sparse.csr_array  # from those to the points
+
+
+class Sample:
+    """The material at some points of a structure: the method's `Points`."""
+
+    def __init__(self, structure: Structure, points: Ints) -> None:
+        self.structure, self.parts = structure, []
+        self._amplitudes = structure.frame_amplitudes[1:].astype(np.float32)
+        self._durations = np.diff(structure.clock)
+        for group, rows, pack, point, lane in _locate(structure.geometry, points):
+            packs = group.packs
+            nodes, columns = np.unique(
+                packs.nodes[pack, : packs.heat.shape[1], lane], return_inverse=True
+            )
+            entries = np.arange(len(rows))[:, None], columns, packs.heat[point].astype(np.float32)
+            part = _Part(
+                rows=rows,
+                law=packs.law.astype(np.float32),
+                initial_strain=packs.initial_strain[pack, point, lane].astype(np.float32),
+                slots=law.state_size(group.material),
+                nodes=nodes,
+                heat=_rows_to_sparse([entries], (len(rows), len(nodes))),
+            )
+            self.parts.append(part)
+
+    def start(self, inputs: Floats) -> Floats:
+        frames = self._amplitudes.shape[1]
+        count, slots = sum(len(p.rows) for p in self.parts), max(p.slots for p in self.parts)
+        state = np.zeros((count, frames + 1 + slots, len(inputs)), np.float32)
+        for part in self.parts:
+            nodal = self.structure.batch_frames(inputs, part.nodes).reshape(len(part.nodes), -1)
+            state[part.rows, :frames] = (part.heat @ nodal).reshape(len(part.rows), frames, -1)
+            state[part.rows, frames] = part.initial_strain[:, None]
+        return state
+
+    def stress(self, step: int, strain: Floats, state: Floats) -> Floats:
+        return self._update(step, strain, state, False, np.empty(strain.shape, np.float32))
+
+    def advance(self, step: int, strain: Floats, state: Floats) -> Floats:
+        return self._update(step, strain, state, True, state.copy())
+
+    def _update(
+        self, step: int, strain: Floats, state: Floats, advance: bool, out: Floats
+    ) -> Floats:
+        strain, state = (np.ascontiguousarray(array, np.float32) for array in (strain, state))
+        for part in self.parts:
+            scratch = [aligned((size, WIDTH), np.float32) for size in (part.slots, RESPONSE)]
+            constants = part.law, self._amplitudes[step], self._durations[step]
+            if strain.shape[2] % WIDTH == 0:
+                point_stresses(part.rows, *constants, strain, state, advance, out, *scratch)
+                continue
+            arrays = _in_lanes(strain[part.rows]), _in_lanes(state[part.rows])
+            found = arrays[advance].copy()
+            point_stresses(np.zeros(1, int), *constants, *arrays, advance, found, *scratch)
+            found = found[0, :, : len(part.rows) * strain.shape[2]]
+            out[part.rows] = found.reshape(len(found), len(part.rows), -1).swapaxes(0, 1)
+        return out
+
+
+def _in_lanes(array: Floats) -> Floats:
+    """A batch too small for the lanes, as one point with a field for each point and field."""
+    flat = array.swapaxes(0, 1).reshape(1, array.shape[1], -1)
+    filling = flat[..., -1:].repeat(-flat.shape[2] % WIDTH, axis=2)
+    return np.ascontiguousarray(np.concatenate([flat, filling], axis=2))

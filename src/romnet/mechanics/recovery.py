@@ -1,0 +1,120 @@
+"""From the displacements of up to 16 fields to their whole results and equilibrium residuals."""
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.mechanics import law
+from romnet.mechanics.kernels.batches import recover
+from romnet.mechanics.kernels.elements import Packs
+from romnet.mechanics.kernels.lanes import WIDTH, aligned, aligned_copy
+from romnet.mechanics.kernels.plasticity import RESPONSE
+from romnet.mechanics.structure import Structure
+from romnet.method.protocol import Outputs, Trajectories
+
+_CHUNK_BYTES = 150e6  # of displacements held at once
+
+
+def _filled(batch: Floats) -> Floats:
+    """With its last field repeated to fill the lanes."""
+    if batch.shape[-1] < WIDTH:
+        batch = np.take(batch, np.minimum(np.arange(WIDTH), batch.shape[-1] - 1), axis=-1)
+    return np.ascontiguousarray(batch, np.float32)
+
+
+class Recovery:
+    def __init__(self, structure: Structure) -> None:
+        self._structure, self._groups = structure, structure.geometry.groups
+        self._packs = [
+            Packs(group.packs.nodes, *(aligned_copy(a, np.float32) for a in group.packs[1:]))
+            for group in self._groups
+        ]
+        self._restriction = structure.constraints.expansion.T.tocsr().astype(np.float32)
+        self._forces = structure.forces.astype(np.float32)
+        self._weights = structure.geometry.point_weight.astype(np.float32)
+        volumes = np.zeros(len(structure.problem.mesh.xyz))  # of the elements around each node
+        for group in self._groups:
+            np.add.at(volumes, group.packs.nodes, group.packs.weights.sum(axis=1, keepdims=True))
+        self._volumes = volumes.astype(np.float32)[:, None]
+
+    def outputs(
+        self, fields: Floats, trajectories: Trajectories, stress: bool
+    ) -> tuple[Outputs, Floats]:
+        """The results at the last time, and an indicator of their relative error."""
+        steps, count = len(self._structure.problem.times), len(fields)
+        watched = np.unique(
+            np.linspace(steps - 1, 0, max(3, steps // 4), endpoint=False).round().astype(int)
+        )
+        at_points, displacement, forces = self._run(
+            fields, trajectories, watched, 8 if stress else 2
+        )
+        nodes = len(self._structure.given.mesh.xyz)
+        outputs = {
+            "displacement": displacement[:nodes, :, :count].transpose(2, 0, 1),
+            "plastic_strain": at_points[0, :, :count].T,
+            "von_mises": at_points[1, :, :count].T,
+        }
+        if stress:
+            outputs["stress"] = at_points[2:, :, :count].T
+        return outputs, self._indicator(at_points, forces, watched)[:count]
+
+    def residuals(self, fields: Floats, trajectories: Trajectories) -> Floats:
+        steps = np.arange(len(self._structure.problem.times))
+        forces = self._run(fields, trajectories, steps, 2)[2]
+        return np.array([self._residual(forces[step], step)[:, : len(fields)] for step in steps])
+
+    def _indicator(self, at_points: Floats, forces: Floats, watched: Ints) -> Floats:
+        """The strain that would take up the residual locally, over the plastic strain.
+
+        A force r on a node with the volume V around it, where the material now has the shear
+        stiffness G, strains that volume by about r / (G V^(2/3)). Without plastic strain, the
+        elastic strain is the yardstick.
+        """
+        volumes, missed = self._volumes, np.zeros(WIDTH)
+        for row, step in zip(forces, watched, strict=True):
+            compliance = volumes ** (5 / 6) / np.maximum(row[:, 3], 1e-30)
+            strain = self._residual(row, step).reshape(-1, 3, WIDTH)
+            strain *= compliance[:, None]
+            missed += np.einsum("naf,naf->f", strain, strain)
+        plastic, stress = self._weights @ at_points[:2] ** 2
+        elastic = stress * (volumes.sum() / forces[-1, :, 3].sum(axis=0) / 3) ** 2
+        return (
+            np.sqrt(missed / len(watched) / (np.where(plastic > 0, plastic, elastic) + 1e-30))
+            + 1e-12
+        )
+
+    def _residual(self, forces: Floats, step: int) -> Floats:
+        """The out-of-balance force on the free unknowns, (unknowns, 16)."""
+        external = self._structure.force_amplitudes[step + 1].astype(np.float32) @ self._forces
+        return self._restriction @ (forces[:, :3] - external.reshape(-1, 3, 1)).reshape(-1, WIDTH)
+
+    def _run(
+        self, fields: Floats, trajectories: Trajectories, watched: Ints, outputs: int
+    ) -> tuple[Floats, Floats, Floats]:
+        """The `outputs` and `forces` of `kernels.batches.recover`, and between them the last u."""
+        structure = self._structure
+        nodes, steps = len(structure.problem.mesh.xyz), len(structure.problem.times)
+        chunk = max(1, int(_CHUNK_BYTES / (12 * WIDTH * nodes)))
+        frames = _filled(structure.batch_frames(fields, slice(None)))
+        amplitudes, durations = (
+            structure.frame_amplitudes[1:].astype(np.float32),
+            np.diff(structure.clock),
+        )
+        rows = np.full(steps, -1)
+        rows[watched] = range(len(watched))
+        forces = aligned((len(watched), nodes, 4, WIDTH), np.float32)
+        at_points = aligned((outputs, len(self._weights), WIDTH), np.float32)
+        whole, states = steps <= chunk, []
+        for group in self._groups:
+            elements, points = group.points.shape
+            shape = 1 if whole else elements, points, law.state_size(group.material), WIDTH
+            states.append(aligned(shape, np.float32))
+        for start in range(0, steps, chunk):
+            part = slice(start, start + chunk)
+            displacement = _filled(trajectories(part))
+            loading = displacement, frames, amplitudes[part], durations[part], rows[part], whole
+            for group, packs, state in zip(self._groups, self._packs, states, strict=True):
+                points, size = group.values.shape
+                shapes = (size, 3), (packs.heat.shape[1],), (points, RESPONSE)
+                scratch = [aligned((*shape, WIDTH), np.float32) for shape in shapes]
+                recover(packs, group.points, *loading, state, forces, at_points, *scratch)
+        return at_points, displacement[:, -1].reshape(-1, 3, WIDTH), forces

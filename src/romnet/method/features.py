@@ -1,0 +1,34 @@
+"""Principal components: what networks see of an input, and a compact form of any large vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.method.pod import Pod
+
+_LEFT_OUT = 1e-5  # of the variance
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    shape: tuple[int, ...]  # of a sample
+    mean: Floats  # (values,)
+    axes: Floats  # (components, values), orthonormal
+    deviations: Floats
+
+    @classmethod
+    def fit(cls, samples: Floats, most: int) -> "Components":
+        rows = samples.reshape(len(samples), -1)
+        mean = rows.mean(axis=0, dtype=float).astype(np.float32)
+        floor = 1e-6 * float(np.linalg.norm(mean)) * len(rows) ** 0.5
+        pod = Pod.empty(len(mean)).updated(rows - mean, lambda x: x, most, floor)
+        tails = np.cumsum(pod.values[::-1] ** 2)[::-1]
+        count = int((tails > _LEFT_OUT * tails[:1]).sum())
+        return cls(
+            samples.shape[1:], mean, pod.modes[:count], pod.values[:count] / len(rows) ** 0.5
+        )
+
+    def __call__(self, samples: Floats) -> Floats:
+        rows = samples.reshape(len(samples), -1)
+        return np.subtract(rows, self.mean, dtype=np.float32) @ self.axes.T

@@ -1,0 +1,200 @@
+"""The online phase: networks, local model, recovery, estimate and, where needed, a costlier solve."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from romnet import threads
+from romnet.arrays import Bools, Floats, Ints
+from romnet.method import subspaces
+from romnet.method.inputs import Inputs, batches
+from romnet.method.protocol import LANES, Outputs, Physics, images
+from romnet.method.reduced import ReducedModel, ReducedSolver, Space
+from romnet.method.romnet import Calibration, RomNet, Selector
+
+LOCAL, MASTER, FULL = range(3)
+TRUSTED = 2  # an estimate up to this many times the tolerance passes
+_BATCH = 256  # inputs that a reduced model solves at once
+_INPUT_BYTES = 250e6  # held at once,
+_OUTPUT_BYTES = 400e6  # and the same for outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    outputs: Outputs
+    cluster: Ints
+    membership: Floats
+    estimated_error: Floats  # infinite for a reduced solve that did not converge
+    level: Ints  # LOCAL, MASTER or FULL
+
+
+def choose(physics: Physics, selector: Selector, inputs: Floats) -> tuple[Floats, Floats]:
+    """The features of each input, and the probability of each cluster."""
+    features = selector.features(inputs)
+    seen = images(physics, inputs) if selector.sees_images else features
+    return features, selector.classifier.probabilities(seen)
+
+
+class Solvers:
+    """The models of one space, each made ready when it is first needed."""
+
+    def __init__(self, physics: Physics, space: Space) -> None:
+        self.physics, self.space = physics, space
+        self._ready: dict[ReducedModel, ReducedSolver] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, model: ReducedModel) -> ReducedSolver:
+        with self._lock:
+            if model not in self._ready:
+                self._ready[model] = ReducedSolver(self.physics, self.space, model)
+            return self._ready[model]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solvers, (self.physics, self.space)
+
+    def solve(
+        self, models: tuple[ReducedModel, ...], choice: Ints, inputs: Floats, offset: Floats | None
+    ) -> tuple[Floats, Bools]:
+        """Each input by the model chosen for it: coordinates, and whether it converged."""
+        jobs = []
+        for model in dict.fromkeys(models):
+            rows = np.flatnonzero(np.array([other is model for other in models])[choice])
+            size = min(_BATCH, max(2 * LANES, len(inputs) // threads.available()))
+            jobs += [(model, part) for part in np.array_split(rows, -(-len(rows) // size) or 1)]
+        jobs = sorted((job for job in jobs if len(job[1])), key=lambda job: -len(job[1]))
+
+        def solve(job: tuple[ReducedModel, Ints]) -> tuple[Floats, Bools]:
+            model, rows = job
+            return self[model].solve(inputs[rows], None if offset is None else offset[rows])
+
+        coordinates = np.zeros((len(inputs), self.space.steps, len(self.space.modes)), np.float32)
+        converged = np.zeros(len(inputs), bool)
+        for (_, rows), (found, done) in zip(
+            jobs, threads.stream(solve, jobs, len(jobs)), strict=True
+        ):
+            coordinates[rows, :, : found.shape[2]], converged[rows] = found, done
+        return coordinates, converged
+
+    def recover(self, inputs: Floats, coordinates: Floats) -> tuple[Outputs, Floats]:
+        """The outputs and error indicators of any number of inputs."""
+        parts = [slice(start, start + LANES) for start in range(0, len(inputs), LANES)]
+
+        def recover(part: slice) -> tuple[Outputs, Floats]:
+            return self.physics.recover(inputs[part], self.space.trajectories(coordinates[part]))
+
+        outputs: Outputs = {}
+        indicator = np.empty(len(inputs))
+        for part, (found, indicator[part]) in zip(
+            parts, threads.stream(recover, parts, len(parts)), strict=True
+        ):
+            for name, values in found.items():
+                if name not in outputs:
+                    outputs[name] = np.empty((len(inputs), *values.shape[1:]), values.dtype)
+                outputs[name][part] = values
+        return outputs, indicator
+
+
+class Predictor:
+    def __init__(self, physics: Physics, net: RomNet) -> None:
+        self.physics, self.net = physics, net
+        self.solvers = Solvers(physics, net.space)
+
+    def prepare(self) -> None:
+        """Do now what the first predictions would have to, so that it is not timed with them."""
+        mean = self.net.selector.features.mean
+        for model in self.net.dictionary:
+            self.solvers[model]
+        next(self.predict(mean.reshape(1, *self.net.selector.features.shape), fallback=False))
+
+    def predict(
+        self,
+        inputs: Inputs,
+        selector: Literal["network", "true"] = "network",
+        fallback: bool = True,
+    ) -> Iterator[Answers]:
+        """Answers for consecutive stretches of the inputs, in bounded memory."""
+        net = self.net
+        each = 4 * (2 * net.selector.features.mean.size + net.space.steps * len(net.space.modes))
+        held = int(np.clip(_INPUT_BYTES * 2 / each, LANES, 8 * _BATCH))
+        recovered = LANES * int(
+            np.clip(_OUTPUT_BYTES / (12 * LANES * net.space.vectors.shape[1]), 2, 32)
+        )
+        for batch in batches(inputs, held - held % LANES):
+            features, membership = choose(self.physics, net.selector, batch)
+            cluster = membership.argmax(axis=1)
+            if selector == "true":
+                cluster = self.true_distances(batch, features).argmin(axis=1)
+            offset = net.selector.offset(features) if net.selector.offset else None
+            coordinates, converged = self.solvers.solve(net.dictionary, cluster, batch, offset)
+            for start in range(0, len(batch), recovered):
+                part = slice(start, start + recovered)
+                answer = self._judged(
+                    batch[part], coordinates[part], converged[part], net.local_calibration
+                )
+                level = np.full(len(answer[1]), LOCAL)
+                if fallback:
+                    self._fall_back(batch[part], coordinates[part], converged[part], *answer, level)
+                yield Answers(answer[0], cluster[part], membership[part], answer[1], level)
+
+    def true_distances(self, inputs: Floats, features: Floats) -> Floats:
+        """From each input to each medoid, by a simplified simulation: the paper's true classifier."""
+        labeller = self.net.labeller
+
+        def distances(part: slice) -> Floats:
+            coordinates = np.empty(0)
+            if labeller.route == "scout":
+                coordinates = subspaces.trajectories(self.solvers[labeller.scout], inputs[part])
+            found = subspaces.snapshots(
+                self.physics, labeller, inputs[part], features[part], coordinates
+            )
+            return self.net.clustering.distances_of(found)
+
+        size = _BATCH if labeller.route == "scout" else 1
+        parts = [slice(start, start + size) for start in range(0, len(inputs), size)]
+        return np.concatenate(list(threads.stream(distances, parts, len(parts))))
+
+    def _judged(
+        self, inputs: Floats, coordinates: Floats, converged: Bools, calibration: Calibration
+    ) -> tuple[Outputs, Floats]:
+        outputs, indicator = self.solvers.recover(inputs, coordinates)
+        return outputs, np.where(converged & np.isfinite(indicator), calibration(indicator), np.inf)
+
+    def _fall_back(
+        self,
+        inputs: Floats,
+        coordinates: Floats,
+        converged: Bools,
+        outputs: Outputs,
+        estimate: Floats,
+        level: Ints,
+    ) -> None:
+        """Replace doubtful answers in place: by the master's, then by the full solver's."""
+        net, limit = self.net, TRUSTED * self.net.tolerance
+        # Where the estimate is far off, the master is not enough better to be worth a try.
+        gain = net.local_calibration.scale / net.master_calibration.scale
+        hopeful = (estimate < 2 * gain * limit) | ~converged
+        rows = np.flatnonzero((estimate > limit) & hopeful)
+        if len(rows) and any(model is not net.master for model in net.dictionary):
+            start = coordinates[rows] * converged[rows, None, None]
+            coordinates[rows], converged[rows] = self.solvers.solve(
+                (net.master,), 0 * rows, inputs[rows], start
+            )
+            found, estimate[rows] = self._judged(
+                inputs[rows], coordinates[rows], converged[rows], net.master_calibration
+            )
+            level[rows] = MASTER
+            for name, values in found.items():
+                outputs[name][rows] = values
+
+        def in_full(row: int) -> Outputs:
+            guess = net.space.expand(coordinates[row]) if converged[row] else None
+            return self.physics.solve(inputs[row], guess).outputs
+
+        rows = np.flatnonzero(estimate > limit)
+        for row, found in zip(rows, threads.stream(in_full, rows, len(rows)), strict=True):
+            estimate[row], level[row] = 0, FULL
+            for name in outputs:
+                outputs[name][row] = found[name]

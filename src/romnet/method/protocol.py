@@ -1,0 +1,90 @@
+"""Where the method meets a physics.
+
+A physics solves, at each of its steps, equations of the form
+
+    sum over points of weight * B^T stress(B u, input, history) = a load that no input changes,
+
+the gradient of a convex energy. `B u` is called the strain whatever it is: a temperature gradient,
+or that and the temperature itself. Inputs are arrays of one shape: a field, an image, constants.
+A batch of them is (inputs, ...). What depends on a batch is single precision, with the batch as its
+last axis.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from scipy import sparse
+
+from romnet.arrays import Floats, Ints
+
+LANES = 16  # the largest batch that `recover` and `residuals` are given
+
+Outputs = dict[str, Floats]
+# The unknowns of a batch of inputs at a range of steps: (unknowns, steps, inputs).
+Trajectories = Callable[[slice], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A full solve of one input."""
+
+    trajectory: Floats  # (steps, unknowns)
+    outputs: Outputs
+
+
+class Points(Protocol):
+    """The material at some integration points. Steps count from 0."""
+
+    def start(self, inputs: Floats) -> Floats:
+        """The state at rest, (..., inputs): all that stresses depend on, the inputs' part too."""
+
+    def stress(self, step: int, strain: Floats, state: Floats) -> Floats:
+        """At the end of a step that starts from `state`. Both are (points, components, inputs)."""
+
+    def advance(self, step: int, strain: Floats, state: Floats) -> Floats:
+        """The state at the end of that step."""
+
+
+class Physics(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def weights(self) -> Floats:
+        """The volume of each integration point."""
+
+    def check(self, value: Floats, name: str) -> None:
+        """Raise `InputError`, starting with `name`, for an input that cannot be solved."""
+
+    def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
+        """The full solve. `guess` is an approximate trajectory, which may be ignored."""
+
+    def simplified(self, value: Floats) -> Floats:
+        """A cheap solve: a few vectors, (kept, any size), that span the input's subspace."""
+
+    def strain_operator(self, points: Ints) -> sparse.csr_array:
+        """B at some points, (points x components, unknowns), so that stress . strain is work."""
+
+    def inner(self, vectors: Floats) -> Floats:
+        """The matrix of the inner product, applied to each row of (vectors, unknowns)."""
+
+    def material(self, points: Ints) -> Points: ...
+
+    def recover(self, inputs: Floats, trajectories: Trajectories) -> tuple[Outputs, Floats]:
+        """The outputs, each (inputs, ...), and a positive indicator of each one's error.
+
+        The indicator should measure the residual on the whole mesh: within the basis and the
+        cubature it is zero.
+        """
+
+    def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
+        """The residual on the whole mesh at each step, (steps, unknowns, inputs)."""
+
+    def errors(self, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
+        """Relative errors, one an input. Training holds the mean of "error" to its tolerance."""
+
+
+def images(physics: Physics, inputs: Floats) -> Floats:
+    """What image networks see: the inputs themselves, unless the physics has an `images` method."""
+    return getattr(physics, "images", lambda inputs: inputs)(inputs)

@@ -1,0 +1,77 @@
+"""A trained ROM-net, as plain data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.method.clustering import Clustering
+from romnet.method.features import Components
+from romnet.method.networks import Classifier, Perceptron
+from romnet.method.reduced import ReducedModel, Space
+
+
+@dataclass(frozen=True, eq=False)
+class Labeller:
+    """From an input to the snapshots that the dissimilarity compares, in Euclidean coordinates."""
+
+    scout: ReducedModel  # the master's leading modes, with a cubature of their own
+    kept: tuple[int, ...]  # steps, from 0
+    # The scout's route: rows for the centres and the scout's modes, with their Euclidean angles.
+    # The physics' route: (coordinates, unknowns), an orthonormal basis of its simplified solves.
+    frame: Floats
+    route: str  # "scout", "physics", or "input" for the input's leading principal components
+
+
+@dataclass(frozen=True, eq=False)
+class Offset:
+    """The trajectory that the local models correct.
+
+    The network predicts the main components of the scout's trajectory, of which examples are cheap.
+    A linear map takes those and the features to the whole master space.
+    """
+
+    network: Perceptron
+    weights: Floats  # (1 + features + network outputs, steps, master modes)
+
+    def __call__(self, features: Floats) -> Floats:
+        return np.tensordot(regressors(self.network, features), self.weights, 1)
+
+
+def regressors(network: Perceptron, features: Floats) -> Floats:
+    return np.hstack([np.ones((len(features), 1), np.float32), features, network(features)])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """estimated error = scale (indicator / typical) ** power."""
+
+    scale: float
+    typical: float
+    power: float
+
+    def __call__(self, indicator: Floats) -> Floats:
+        return self.scale * (indicator / self.typical) ** self.power
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """What a new input goes through before any equation is solved."""
+
+    features: Components
+    classifier: Classifier
+    sees_images: bool
+    offset: Offset | None
+
+
+@dataclass(frozen=True, eq=False)
+class RomNet:
+    tolerance: float
+    space: Space
+    selector: Selector
+    labeller: Labeller
+    clustering: Clustering
+    dictionary: tuple[ReducedModel, ...]  # one a cluster
+    master: ReducedModel
+    local_calibration: Calibration
+    master_calibration: Calibration

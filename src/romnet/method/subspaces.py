@@ -1,0 +1,32 @@
+"""Simplified simulations: the snapshots by which inputs are compared."""
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.method.protocol import Physics
+from romnet.method.reduced import ReducedSolver
+from romnet.method.romnet import Labeller
+
+INPUT_COMPONENTS = 30  # of the paper's baseline
+
+
+def trajectories(solver: ReducedSolver, inputs: Floats, offset: Floats | None = None) -> Floats:
+    """Converged coordinates for every input, by the full solver where the model fails."""
+    coordinates, converged = solver.solve(inputs, offset)
+    for row in np.flatnonzero(~converged):
+        solution = solver.physics.solve(inputs[row])
+        projected = solver.space.project(solver.physics, solution.trajectory[None])[0]
+        coordinates[row] = projected[:, : coordinates.shape[2]]
+    return coordinates
+
+
+def snapshots(
+    physics: Physics, labeller: Labeller, inputs: Floats, features: Floats, coordinates: Floats
+) -> Floats:
+    """(inputs, kept, coordinates). `coordinates` are the scout's."""
+    kept, frame = list(labeller.kept), labeller.frame
+    if labeller.route == "input":
+        return features[:, None, :INPUT_COMPONENTS]
+    if labeller.route == "physics":
+        return np.array([physics.simplified(value) @ frame.T for value in inputs])
+    return frame[kept] + coordinates[:, kept] @ frame[physics.steps :]

@@ -1,0 +1,137 @@
+"""Simplified simulations of every input, their clusters, and the classifier that learns those."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.method import networks, subspaces
+from romnet.method.clustering import Clustering, Measure, cluster
+from romnet.method.features import Components
+from romnet.method.inputs import Subset, batches
+from romnet.method.pod import Pod, principal_axes
+from romnet.method.predictor import Solvers
+from romnet.method.protocol import Physics, images
+from romnet.method.romnet import Labeller
+from romnet.method.training.master import Master
+from romnet.method.training.run import Run
+
+_BATCH = 256
+_BASIS_INPUTS = 200  # whose simplified solves span the coordinates of all the others'
+_RANK_TOLERANCE = 1e-3  # a direction this weak is the noise of a simplified solve
+_EXAMPLES_SEEN = 1_200_000  # by a network in all its epochs
+
+
+@dataclass(frozen=True, eq=False)
+class Simulations:
+    """For each of `Examples.all`."""
+
+    labeller: Labeller
+    features: Floats
+    coordinates: Floats  # the scout's
+    snapshots: Floats
+
+
+def epochs_for(rows: int) -> int:
+    return int(np.clip(_EXAMPLES_SEEN / rows, 20, 100))
+
+
+def _simplified(physics: Physics, value: Floats) -> Floats:
+    return physics.simplified(value)
+
+
+def _labeller(run: Run, master: Master) -> Labeller:
+    settings, physics = run.settings, run.physics
+    if settings.dissimilarity == "input":
+        return Labeller(master.scout, (), np.empty(0), "input")
+    if settings.simplified.solver == "full":
+        inputs = run.examples.pool[run.examples.training[:_BASIS_INPUTS]]
+        rows = np.concatenate(list(run.workers.map(_simplified, physics, inputs, len(inputs))))
+        basis = Pod.empty(rows.shape[1]).updated(rows, lambda x: x, len(rows), 1e-6)
+        return Labeller(master.scout, (), basis.modes, "physics")
+    vectors = master.space.leading(master.scout.size).vectors.astype(float)
+    values, axes = principal_axes(vectors @ vectors.T, len(vectors), 1e-7)
+    kept = settings.simplified.kept_of(physics.steps)
+    return Labeller(master.scout, kept, (axes.T * values).astype(np.float32), "scout")
+
+
+def _simulate(shared: tuple[Solvers, Labeller, Components], inputs: Floats) -> tuple[Floats, ...]:
+    solvers, labeller, components = shared
+    features = components(inputs)
+    coordinates = subspaces.trajectories(solvers[labeller.scout], inputs)
+    return (
+        features,
+        coordinates,
+        subspaces.snapshots(solvers.physics, labeller, inputs, features, coordinates),
+    )
+
+
+def simulate(run: Run, master: Master, components: Components) -> Simulations:
+    inputs, labeller = run.examples.all, _labeller(run, master)
+    shared = Solvers(run.physics, master.space.leading(master.scout.size)), labeller, components
+    size, parts = 16 if labeller.route == "physics" else _BATCH, []
+    with run.progress("Simplified simulations", len(inputs)) as advance:
+        for part in run.workers.map(
+            _simulate, shared, batches(inputs, size), -(-len(inputs) // size)
+        ):
+            parts.append(part)
+            advance(len(part[0]))
+    return Simulations(labeller, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _measure(run: Run) -> Measure:
+    return "euclidean" if run.settings.dissimilarity == "input" else run.settings.dissimilarity
+
+
+def find_clusters(run: Run, simulations: Simulations, count: int) -> Clustering:
+    """The medoids come from the inputs that are not for testing; distances are of all."""
+    with run.progress(f"{count} clusters", None):
+        found = cluster(
+            simulations.snapshots[: run.examples.test[0]],
+            count,
+            measure=_measure(run),
+            algorithm=run.settings.clustering,
+            rank_tolerance=_RANK_TOLERANCE,
+            seed=run.settings.seed,
+        )
+        return replace(found, distances=found.distances_of(simulations.snapshots))
+
+
+def seen_by_classifier(run: Run, simulations: Simulations, rows: Ints) -> Floats:
+    if run.settings.classifier == "distances":
+        return simulations.features[rows]
+    parts = batches(Subset(run.examples.all, rows), _BATCH)
+    return np.concatenate([images(run.physics, part) for part in parts])
+
+
+def train_classifier(
+    run: Run, simulations: Simulations, clustering: Clustering
+) -> networks.Classifier:
+    examples, kind, seed = run.examples, run.settings.classifier, run.settings.seed
+    rows = examples.learning
+    data = [
+        array
+        for part in (rows, examples.validation)
+        for array in (seen_by_classifier(run, simulations, part), clustering.distances[part])
+    ]
+    if kind != "distances" and data[0].ndim not in ((3,) if kind == "pretrained" else (3, 4)):
+        raise InputError(
+            f"training.classifier = {kind!r} cannot take inputs seen as arrays of shape "
+            f"{data[0].shape[1:]}. Use 'distances'."
+        )
+    with run.progress("Classifier", None) as advance:
+        if kind == "distances":
+            epochs = epochs_for(len(rows)) if len(clustering.medoids) > 1 else 1
+            return networks.fit_distance_ensemble(*data, epochs=epochs, seed=seed, advance=advance)
+        if kind == "deep-clustering":
+            return networks.fit_deep_clustering(
+                *data,
+                snapshots=simulations.snapshots[rows],
+                measure=clustering.measure,
+                rank_tolerance=clustering.rank_tolerance,
+                seed=seed,
+                advance=advance,
+            )
+        fit = networks.fit_paper_ensemble if kind == "paper" else networks.fit_pretrained
+        return fit(*data, seed=seed, advance=advance)

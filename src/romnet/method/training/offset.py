@@ -1,0 +1,88 @@
+"""The network that predicts a trajectory, and the master's trajectories that it is fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romnet.arrays import Floats, Ints
+from romnet.method import subspaces
+from romnet.method.features import Components
+from romnet.method.inputs import Subset, batches
+from romnet.method.networks import fit_regression
+from romnet.method.predictor import Solvers
+from romnet.method.reduced import ReducedModel
+from romnet.method.romnet import Offset, regressors
+from romnet.method.training.calibration import RESERVED
+from romnet.method.training.labelling import Simulations, epochs_for
+from romnet.method.training.master import Master, increments
+from romnet.method.training.run import Run
+
+_BATCH = 128
+_MOST_TRAJECTORIES = 2560
+_NETWORK_OUTPUTS = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectories:
+    rows: Ints  # of the pool
+    coordinates: Floats  # the master's
+
+
+def _solve(shared: tuple[Solvers, ReducedModel], job: tuple[Floats, Floats]) -> Floats:
+    (solvers, model), (inputs, scouted) = shared, job
+    start = np.pad(scouted, ((0, 0), (0, 0), (0, model.size - scouted.shape[2])))
+    return subspaces.trajectories(solvers[model], inputs, start)
+
+
+def master_trajectories(run: Run, master: Master, simulations: Simulations) -> Trajectories:
+    """Validation inputs come first: the network has not trained on them."""
+    examples = run.examples
+    rows = np.r_[examples.validation[RESERVED:], examples.training[::-1]]
+    rows = np.sort(rows[: min(_MOST_TRAJECTORIES, 8 * master.model.size + 200)])
+    scouted, parts = simulations.coordinates[rows], []
+    if master.model.size == master.scout.size:
+        return Trajectories(rows, scouted)
+    jobs = zip(batches(Subset(examples.pool, rows), _BATCH), batches(scouted, _BATCH), strict=True)
+    shared = Solvers(run.physics, master.space), master.model
+    with run.progress("Master's trajectories", len(rows)) as advance:
+        for part in run.workers.map(_solve, shared, jobs, -(-len(rows) // _BATCH)):
+            parts.append(part)
+            advance(len(part))
+    return Trajectories(rows, np.concatenate(parts))
+
+
+def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tuple[Offset, Floats]:
+    """The offset, and what it would miss of each known trajectory if it had been left out."""
+    rows, validation = run.examples.learning, run.examples.validation
+    steps = increments(simulations.coordinates).reshape(len(simulations.coordinates), -1)
+    scores = Components.fit(steps[rows[:2000]], _NETWORK_OUTPUTS)(steps)
+    data = [array[part] for part in (rows, validation) for array in (simulations.features, scores)]
+    epochs = epochs_for(len(rows))
+    with run.progress("Trajectory network", epochs) as advance:
+        network = fit_regression(*data, epochs=epochs, seed=run.settings.seed, advance=advance)
+
+    x = regressors(network, simulations.features[known.rows]).astype(float)
+    y = known.coordinates.reshape(len(x), -1)
+    scales = np.sqrt((x**2).mean(axis=0)) + 1e-30
+    left, values, right = np.linalg.svd(x / scales, full_matrices=False)
+    projected = left.T.astype(np.float32) @ y
+
+    def left_out(ridge: float) -> Floats:
+        shares = values**2 / (values**2 + ridge * len(x))
+        leverage = (left**2 @ shares)[:, None]
+        return (y - (left * shares).astype(np.float32) @ projected) / (1 - leverage).astype(
+            np.float32
+        )
+
+    ridge = min(np.logspace(-6, 0, 7), key=lambda ridge: float(np.linalg.norm(left_out(ridge))))
+    weights = (right.T * values / (values**2 + ridge * len(x)) / scales[:, None]) @ projected
+    print(
+        "offset",
+        ridge,
+        np.linalg.norm(increments(left_out(ridge).reshape(known.coordinates.shape)))
+        / np.linalg.norm(increments(known.coordinates)),
+    )
+    shape = known.coordinates.shape
+    return Offset(network, weights.astype(np.float32).reshape(-1, *shape[1:])), left_out(
+        ridge
+    ).reshape(shape)

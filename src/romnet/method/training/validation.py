@@ -1,0 +1,52 @@
+"""The last stage: the finished ROM-net against full solves of inputs that nothing else has seen."""
+
+import time
+
+import numpy as np
+
+from romnet import threads
+from romnet.method.inputs import Subset
+from romnet.method.predictor import Predictor
+from romnet.method.romnet import RomNet
+from romnet.method.training.record import Validation
+from romnet.method.training.run import Run
+
+_INPUTS = 32
+_TIMED_PREDICTIONS = 512
+
+
+def validate(run: Run, net: RomNet, attempt: int) -> Validation:
+    """Each attempt takes other inputs, since the one before it has steered training."""
+    examples, predictor = run.examples, Predictor(run.physics, net)
+    unseen = (
+        Subset(examples.pool, examples.test) if examples.held_out is None else examples.held_out
+    )
+    inputs = unseen[np.arange(len(unseen))[attempt * _INPUTS :][:_INPUTS]]
+    timed = inputs[: threads.available()]
+    start = time.perf_counter()
+    list(threads.stream(run.physics.solve, timed, len(timed)))
+    full_seconds = (time.perf_counter() - start) / len(timed)
+    truth = run.truth(inputs, "Full solves to validate")
+
+    answers = list(predictor.predict(inputs, fallback=False))
+    outputs = {name: np.concatenate([part.outputs[name] for part in answers]) for name in truth}
+    errors = run.physics.errors(outputs, truth)
+    batch = examples.pool[examples.test[:_TIMED_PREDICTIONS]]
+    start = time.perf_counter()
+    count = sum(len(part.cluster) for part in predictor.predict(batch, fallback=False))
+    samples = np.argsort(errors["error"])[np.unique([0, len(inputs) // 2, len(inputs) - 1])]
+    return Validation(
+        errors=errors,
+        estimated_error=np.concatenate([part.estimated_error for part in answers]),
+        cluster=np.concatenate([part.cluster for part in answers]),
+        full_seconds=full_seconds,
+        prediction_seconds=(time.perf_counter() - start) / count,
+        samples=samples,
+        sample_inputs=inputs[samples],
+        sample_truth={name: values[samples] for name, values in truth.items()},
+        sample_predictions={name: values[samples] for name, values in outputs.items()},
+    )
+
+
+def has_inputs_for(run: Run, attempt: int) -> bool:
+    return run.examples.held_out is None and len(run.examples.test) >= (attempt + 1) * _INPUTS
