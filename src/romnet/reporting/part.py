@@ -38,20 +38,17 @@ def part_figure(mesh: Mesh, nodal: dict[str, Floats]) -> go.Figure:
     ).update_layout(_limits("coloraxis", first))
 
 
-def comparison_figure(
-    mesh: Mesh, titles: tuple[str, ...], cases: dict[str, tuple[Floats, ...]]
-) -> go.Figure:
+def comparison_figure(mesh: Mesh, cases: dict[str, dict[str, Floats]]) -> go.Figure:
     """A temperature, then results on one colour scale, side by side. Each case has a button."""
-    skin, count = Skin.of(mesh), len(titles)
-    values = {literal(name): [skin.values(f) for f in fields] for name, fields in cases.items()}
-    ranges = [
-        _limits("coloraxis", heat) | _limits("coloraxis2", np.array(results))
-        for heat, *results in values.values()
-    ]
-    buttons = [
-        {"label": name, "method": "update", "args": [{"intensity": shown}, limits]}
-        for (name, shown), limits in zip(values.items(), ranges, strict=True)
-    ]
+    skin, buttons = Skin.of(mesh), list[dict[str, Any]]()
+    for name, nodal in cases.items():
+        heat, *results = shown = [skin.values(field) for field in nodal.values()]
+        layout = {f"annotations[{i}].text": literal(title) for i, title in enumerate(nodal)}
+        ranges = _limits("coloraxis", heat) | _limits("coloraxis2", np.array(results))
+        arguments = [{"intensity": shown}, layout | ranges]
+        buttons.append({"label": literal(name), "method": "update", "args": arguments})
+    traces, first = buttons[0]["args"]
+    count = len(traces["intensity"])
     bar = {"orientation": "h", "thickness": 12, "y": 0, "yanchor": "top", "outlinewidth": 0}
     result = figure(
         height=620,
@@ -63,13 +60,12 @@ def comparison_figure(
         },
         updatemenus=menu(buttons, pad={"b": 40}),
     )
-    for column, (title, shown) in enumerate(zip(titles, next(iter(values.values())), strict=True)):
+    for column, values in enumerate(traces["intensity"]):
         scene = f"scene{column + 1 if column else ''}"
-        result.add_trace(_surface(skin, shown, scene, "coloraxis2" if column else "coloraxis"))
+        result.add_trace(_surface(skin, values, scene, "coloraxis2" if column else "coloraxis"))
         domain = {"x": [column / count, (column + 1) / count]}
         result.update_layout({scene: _scene(skin, 0.7) | {"domain": domain}})
         result.add_annotation(
-            text=literal(title),
             font_size=15,
             showarrow=False,
             x=(column + 0.5) / count,
@@ -79,7 +75,8 @@ def comparison_figure(
             xanchor="center",
             yanchor="bottom",
         )
-    return result.update_layout(ranges[0])
+    result.plotly_relayout(first)
+    return result
 
 
 def _limits(axis: str, values: Floats) -> dict[str, float]:
