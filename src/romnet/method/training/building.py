@@ -11,6 +11,7 @@ from romnet.method.protocol import LANES, Physics
 from romnet.method.reduced import ReducedModel, Space, strains_of
 
 FITTED_INPUTS = 64
+_FEW_STEPS = 4
 _SNAPSHOTS = 1000  # more are mixed down to this many
 _POINTS_PER_MODE = 7
 _CANDIDATES_PER_POINT = 6
@@ -101,6 +102,11 @@ def exact_residuals(physics: Physics, space: Space, inputs: Floats, coordinates:
     return np.concatenate(list(threads.stream(project, starts, len(starts))), axis=2).swapaxes(0, 1)
 
 
+def fitted_inputs(steps: int) -> int:
+    """With few steps, more inputs make up the stress snapshots that a cubature needs."""
+    return FITTED_INPUTS * max(1, _FEW_STEPS // steps)
+
+
 def points_for(modes: int) -> int:
     """Enough to add little to the error of the basis."""
     return _POINTS_PER_MODE * modes + 100
@@ -123,7 +129,10 @@ class Builder:
     def build(self, directions: Floats | None, inputs: Floats, coordinates: Floats) -> ReducedModel:
         """A model on all the modes or on some directions, fitted on some inputs' trajectories."""
         physics, space, candidates = self.physics, self.space, self.candidates
-        inputs, coordinates = inputs[:FITTED_INPUTS], coordinates[:FITTED_INPUTS]
+        inputs, coordinates = (a[: fitted_inputs(space.steps)] for a in (inputs, coordinates))
+        if space.steps < _FEW_STEPS:
+            # Such snapshots are in equilibrium, which weights of zero would fit best. Move them off.
+            coordinates = coordinates + 0.1 * (np.roll(coordinates, 1, axis=0) - coordinates)
         modes = np.ascontiguousarray(candidates.strains[:, :, space.steps :])
         exact = exact_residuals(physics, space, inputs, coordinates)
         if directions is not None:

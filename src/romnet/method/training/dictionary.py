@@ -37,7 +37,7 @@ def _measure(
     offset = selector.offset(features) if selector.offset else None
     solvers = Solvers(solvers.physics, solvers.space)
     answers = solvers.solve(models, membership.argmax(axis=1) % len(models), inputs, offset)
-    operations = sum(4 * solvers[m].evaluations * solvers[m].trial.size for m in set(models))
+    operations = sum(4 * solvers[m].evaluations * solvers[m].trial.matrix.size for m in set(models))
     return check.error(solvers, *answers), operations / len(inputs)
 
 
@@ -62,11 +62,16 @@ def train_dictionary(
 
     pooled = covariance(everyone)
 
+    def leading(rows: Ints, share: float, size: int) -> Floats:
+        return principal_axes(share * covariance(rows) + (1 - share) * pooled, size, 1e-5)[1]
+
     def local(members: Ints, size: int) -> ReducedModel:
         # A few members cannot show all the directions that they need, so the others lend theirs.
         share = len(members) / (len(members) + size)
-        axes = principal_axes(share * covariance(members) + (1 - share) * pooled, size, 1e-5)[1]
-        directions = np.ascontiguousarray(axes.T, np.float32)
+        # Unless members that are held out show that those only crowd out their own.
+        held, rest = increments(missed[members[::4]]), np.delete(members, slice(None, None, 4))
+        share = max(share, 1.0, key=lambda s: np.linalg.norm(held @ leading(rest, s, size).T))
+        directions = np.ascontiguousarray(leading(members, share, size).T, np.float32)
         rows = np.r_[members, everyone][:FITTED_INPUTS]
         reachable = (
             known.coordinates[rows] - missed[rows] + missed[rows] @ directions @ directions.T
@@ -95,8 +100,15 @@ def train_dictionary(
         before, size = size, needed(size, attempt([everyone], size).error)
         if size > largest or 0.8 < size / before < 1.25:
             break
+    if clusters > 1:  # they may do with far fewer modes, where the solution moves with the input
+        size = max(2, min(size, int(largest)))
     while master.error < target and size <= largest:
         if (found := attempt(groups, size)).error <= 1.02 * target:
+            while needed(size, found.error) < 0.7 * size:
+                size = int(0.7 * size)
+                if (smaller := attempt(groups, size)).error > 1.02 * target:
+                    break
+                found = smaller
             return found
         size = max(needed(size, found.error), int(1.12 * size) + 1)
     return Dictionary(None, *_measure(run, solvers, selector, (master.model,)))

@@ -14,7 +14,7 @@ from romnet.errors import InputError
 from romnet.method.pod import Pod
 from romnet.method.predictor import Solvers
 from romnet.method.reduced import ReducedModel, Space
-from romnet.method.training.building import FITTED_INPUTS, Builder
+from romnet.method.training.building import Builder, fitted_inputs
 from romnet.method.training.checking import Check, guesses, sizing_inputs, solve_all
 from romnet.method.training.run import Run
 
@@ -80,7 +80,7 @@ class _Enrichment:
 
     def build(self, modes: int) -> tuple[Solvers, ReducedModel]:
         space = self.space(modes)
-        spread = np.random.default_rng(0).permutation(self.chosen)[:FITTED_INPUTS]
+        spread = np.random.default_rng(0).permutation(self.chosen)[: fitted_inputs(space.steps)]
         inputs = self.run.examples.pool[spread]
         found = self.run.solutions(inputs, "Full solves")
         coordinates = np.concatenate(
