@@ -79,6 +79,8 @@ def parser() -> ArgumentParser:
         "train", "train a model; run it again to resume", "study workers scheduler", "the model"
     )
     add("--fields", nargs="+", help=f"train on your own {_FIELDS}")
+    add("--solver", choices=("romnet", "calculix"), default="romnet", help="of the full solves")
+    add("--snapshots", nargs="+", metavar="FRD", help="CalculiX results: files, a folder or a glob")
     add(
         "--work", metavar="FOLDER", help="where stages are kept (default: the model's name + .work)"
     )
@@ -102,8 +104,10 @@ def parser() -> ArgumentParser:
         "uq",
         "Monte Carlo statistics and maps",
         "model fields? n seed failure workers scheduler",
-        "a folder",
+        "a folder; run it again to resume",
     )
+    add("--quantities", metavar="FILE", help="more quantities and their limits (.toml)")
+    add("--paired", type=_at_least(0), metavar="N", help="full solves that remove the bias")
 
     command("report", "write a model's training report", "model", "the report (.html)")
 

@@ -43,9 +43,28 @@ def _validation(found: dict[str, Any]) -> Iterator[str]:
         yield f"{found['fields_without_damage']} fields have no damage; their error is that of the stress."
 
 
+def _statistics(found: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"{found['fields']} fields: {found['answered_by']['full']} fell back on the full solver, "
+        f"and {found['paired']} more were paired with it. Intervals are at {found['confidence']:.0%}."
+    )
+    for name in found["quantities"]:
+        one, bounds = found[name], found[name]["intervals"]
+        rows = {key: (one[key], bounds[key]) for key in ("mean", "std")}
+        rows["quantile 0.99"] = one["quantiles"]["0.99"], bounds["quantiles"]["0.99"]
+        if one["limit"] is not None:
+            rows[f"probability above {one['limit']:g}"] = one["probability"], bounds["probability"]
+        yield f"{name}:"
+        for label, (value, interval) in rows.items():
+            low, high = ("unbounded" if end is None else f"{end:.4g}" for end in interval)
+            yield f"  {label}: {value:.4g} ({low} to {high})"
+
+
 def _lines(command: str, result: Any, options: dict[str, Any]) -> Iterator[str]:
-    if command in ("inspect", "uq"):
+    if command == "inspect":
         yield from _outline(result)
+    elif command == "uq":
+        yield from _statistics(result)
     elif command in ("validate", "demo"):
         yield from _validation(result)
     elif command == "train":

@@ -1,0 +1,167 @@
+"""`Workers` on a Dask cluster. Importing this module needs the extra `dask`."""
+
+import pickle
+import threading
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
+
+from romnet import threads
+from romnet.api.workers import packed
+from romnet.errors import InputError, SolveError
+from romnet.method.workers import Item, Shared, Value
+
+_CONNECT_SECONDS = 10
+_COUNT_SECONDS = 2  # between counts of a cluster's threads, which come and go
+_PATIENCE_SECONDS = 20  # with no worker, before saying so
+_UNPACKING = threading.Lock()
+
+
+def connect(address: str) -> Any:
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler can be reached at {address!r} ({error}). Check that `dask "
+            "scheduler` is running, and give the address that it prints, as in tcp://host:8786."
+        ) from None
+
+
+class _Parcel(WorkerPlugin):
+    """Shared data. The scheduler hands a plugin to every worker, also to one that joins later."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.value = data, None
+
+    def opened(self) -> Any:
+        with _UNPACKING:
+            if self.data:
+                self.value, self.data = pickle.loads(self.data), b""
+        return self.value
+
+
+def _call(name: str, task: bytes) -> Any:
+    function, item = pickle.loads(task)
+    parcel: Any = get_worker().plugins[name]
+    threads._state.busy = True  # Dask runs a task on each of a worker's threads: do not split
+    with threads.single_blas():
+        return function(parcel.opened(), item)
+
+
+@dataclass(eq=False)
+class _Sent:
+    shared: object
+    name: str
+    maps: int = 0  # under way
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._sent: list[_Sent] = []
+        self._threads, self._counted = 0, -float("inf")
+
+    def close(self) -> None:
+        """Take the shared data off the workers. The client stays open."""
+        self._withdraw(self._sent)
+
+    def map(
+        self,
+        function: Callable[[Shared, Item], Value],
+        shared: Shared,
+        items: Iterable[Item],
+        count: int,
+    ) -> Iterator[Value]:
+        sent, remaining = self._send(shared), iter(items)
+        waiting: deque[Future] = deque()
+        sent.maps += 1
+        try:
+            started, warned = time.monotonic(), False
+            while True:
+                room = max(0, 2 * self._count_threads() + 2 - len(waiting))
+                for item in islice(remaining, room):
+                    waiting.append(self._submit(sent.name, packed((function, item))))
+                if not waiting:
+                    return
+                with self._explained(), suppress(TimeoutError):
+                    wait(waiting[0], _COUNT_SECONDS)
+                if waiting[0].done():
+                    try:
+                        with self._explained():
+                            value = waiting[0].result(_CONNECT_SECONDS * 6)
+                    except TimeoutError:  # its worker died with the result: it is being redone
+                        continue
+                    waiting.popleft()
+                    yield value
+                    started = time.monotonic()
+                elif not (self._threads or warned):
+                    if warned := time.monotonic() - started > _PATIENCE_SECONDS:
+                        warnings.warn("The Dask cluster has no workers. Waiting.", stacklevel=2)
+        finally:
+            sent.maps -= 1
+            waiting.clear()  # Dask drops the tasks of futures that nobody holds
+
+    def _send(self, shared: object) -> _Sent:
+        for sent in self._sent:
+            if sent.shared is shared:
+                return sent
+        self._withdraw([sent for sent in self._sent[:-1] if not sent.maps])
+        sent, parcel = _Sent(shared, f"romnet-{uuid.uuid4().hex}"), _Parcel(packed(shared))
+        with self._explained():
+            try:
+                self._client.register_plugin(parcel, name=sent.name)
+            except OSError:  # a worker died meanwhile, and the scheduler has dropped it by now
+                self._client.register_plugin(parcel, name=sent.name)
+        self._sent.append(sent)
+        return sent
+
+    def _withdraw(self, parcels: list[_Sent]) -> None:
+        for sent in list(parcels):
+            self._sent.remove(sent)
+            if self._client.status == "running":
+                with suppress(OSError, KeyError, ValueError):  # on a worker that has just gone
+                    self._client.unregister_worker_plugin(sent.name)
+
+    def _submit(self, name: str, task: bytes) -> Future:
+        # An input goes through the scheduler, however large, so that it outlives any worker.
+        with self._explained(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(_call, name, task, key=f"romnet-{uuid.uuid4().hex}")
+
+    def _count_threads(self) -> int:
+        if time.monotonic() - self._counted > _COUNT_SECONDS:
+            with self._explained():
+                self._threads = sum(self._client.nthreads().values())
+            self._counted = time.monotonic()
+        return self._threads
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        lost = "The connection to the Dask scheduler was lost. Start it again, and repeat the run."
+        if self._client.status != "running":
+            raise SolveError(lost)
+        try:
+            yield
+        except KilledWorker as error:
+            raise SolveError(
+                "Several Dask workers died over the same task, most likely for want of memory. "
+                "Give each more memory or fewer threads."
+            ) from error
+        except ImportError as error:
+            raise SolveError(
+                f"The Dask cluster lacks a module ({error}). Install the same romnet and the same "
+                "packages for the scheduler and every worker."
+            ) from error
+        except Exception as error:
+            if isinstance(error, CancelledError) or self._client.status != "running":
+                raise SolveError(lost) from error
+            raise

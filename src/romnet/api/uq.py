@@ -1,0 +1,267 @@
+"""Monte Carlo: predictions of many fields, corrected by full solves of a few."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from romnet.api import fields as io
+from romnet.api import storage
+from romnet.api.fields import PathLike
+from romnet.api.model import Model, as_model
+from romnet.api.progress import shown
+from romnet.api.workers import WorkerSource, as_workers
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError, SolveError
+from romnet.formats.atomic import replacing
+from romnet.formats.fields import FieldSource, write_fields
+from romnet.formats.results import write_vtu
+from romnet.mechanics import damage
+from romnet.mechanics.results import Results
+from romnet.method import montecarlo as mc
+from romnet.method.inputs import Subset, batches
+from romnet.method.predictor import FULL
+from romnet.method.progress import Progress
+from romnet.method.workers import Workers
+from romnet.uncertainty import folder, summary, tally
+from romnet.uncertainty.quantities import Measure, Quantity, QuantitySource, define
+
+_STREAM = "uq"
+_DRAWS = 1000
+_CHUNK = 256  # fields in a task, whatever the workers, so that they change no result
+_WORST = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """What every worker holds."""
+
+    model: Model
+    quantities: list[Quantity]
+    law: damage.DamageLaw | None
+    seed: int | None  # of drawn fields, which workers draw for themselves
+
+    def predicted(self, fields: Floats, fallback: bool = True) -> Iterator[tuple[Results, Ints]]:
+        return self.model.stream(fields, fallback=fallback, damage_law=self.law)
+
+    def solved(self, fields: Floats) -> Results:
+        """Of one field, (1, ...)."""
+        physics = self.model.physics
+        outputs = {name: value[None] for name, value in physics.solver.outputs(fields[0]).items()}
+        if self.law:
+            outputs["damage"] = damage.by_law(physics.structure, self.law, fields, outputs)
+        return damage.results(physics.structure, outputs)
+
+
+def _predict(job: _Job, chunk: tuple[int, int, Floats | None]) -> tuple[Any, tally.Sums]:
+    first, count, fields = chunk
+    if fields is None:
+        assert job.model.sampler and job.seed is not None
+        fields = job.model.sampler.draw(first, count, job.seed, _STREAM)
+    parts, start = [], 0
+    try:
+        for results, level in job.predicted(fields):
+            own = fields[start : (start := start + len(level))]
+            parts.append(tally.summed(job.quantities, own, results, level))
+    except SolveError as error:
+        raise SolveError(f"One of the fields {first} to {first + count - 1}: {error}") from None
+    records, sums = zip(*parts, strict=True)
+    return np.concatenate(records), reduce(add, sums)
+
+
+def _pair(job: _Job, pair: tuple[Floats, str, bool]) -> tuple[Floats, Floats | float]:
+    """A field's exact quantities and, if it stands for all fields, its prediction's error."""
+    fields, name, spread = pair
+    try:
+        exact = job.solved(fields)
+    except SolveError as error:
+        raise SolveError(f"{name}: {error}") from None
+    gap, mapped = 0.0, tally.mapped_name(job.quantities[0])
+    if spread:
+        ((predicted, _),) = job.predicted(fields)
+        gap = getattr(exact, mapped)[0] - getattr(predicted, mapped)[0]
+    return tally.measured(job.quantities, exact)[0], gap
+
+
+def uq(
+    model: Model | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    n: int | None = None,
+    seed: int = 0,
+    output: PathLike,
+    quantities: QuantitySource | None = None,
+    paired: int | None = None,
+    damage_law: damage.DamageLaw | None = None,
+    workers: WorkerSource = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Statistics over `n` random fields (1,000 by default), or over the first `n` given.
+
+    Writes the folder `output` and returns its summary.json. Called again, it resumes.
+    `quantities` is a TOML file, or a dict from names to its keys or to functions of `Results`.
+    `paired` full solves remove the reduced model's bias; by default there are 16 to 150.
+    """
+    for name, value in {"n": n, "seed": seed, "paired": paired}.items():
+        if value is not None and not (isinstance(value, int | np.integer) and value >= 0):
+            raise InputError(f"{name} = {value!r} is not valid. Give a whole number, 0 or more.")
+    model = as_model(model)
+    structure = model.physics.structure
+    has_damage = damage_law is not None or damage.damage_per_strain(structure) is not None
+    defined = define(quantities, structure, has_damage)
+    named = _fields(model, fields, n, seed)
+    if paired is None:
+        paired = mc.default_pairs(len(named), len(defined))
+    elif 0 < paired < min(mc.FEWEST_PAIRS, len(named)):
+        raise InputError(
+            f"{paired} paired full solves cannot measure the bias. Ask for {mc.FEWEST_PAIRS} or "
+            "more, or for 0 to leave the predictions as they are."
+        )
+    job = _Job(model, defined, damage_law, int(seed) if fields is None else None)
+    ((probe, _),) = job.predicted(named[np.arange(2)], fallback=False)
+    key, path = _key(job, named, probe), Path(output)
+    with as_workers(workers) as pool, folder.held(path):
+        checkpoint = folder.Checkpoint(path, key)
+        try:
+            _predict_all(job, named, checkpoint, pool, shown(progress))
+            pairs = _solve_pairs(job, named, paired, checkpoint, pool, shown(progress))
+        finally:
+            checkpoint.save()
+        with folder.publishing(path, checkpoint) as staging:
+            return _write(staging, job, named, checkpoint.tally, pairs, probe)
+
+
+def _fields(model: Model, fields: FieldSource | None, n: int | None, seed: int) -> io.Named:
+    if fields is None:
+        named = model.draw(_DRAWS if n is None else n, seed, _STREAM)
+    else:
+        named = io.given(model.study, model.physics, fields)
+        if n is not None and n > len(named):
+            raise InputError(f"Cannot take {n} of {len(named)} fields. Lower n, or leave it out.")
+        named = io.Named(Subset(named, np.arange(len(named))[:n]), named.names[:n])
+    if len(named) < 2:
+        raise InputError("Statistics need 2 fields or more. For one, use `romnet predict`.")
+    return named
+
+
+def _key(job: _Job, named: io.Named, probe: Results) -> str:
+    """A name for all that the tally depends on."""
+    model, own = job.model, hashlib.sha256()
+    for batch in batches(named, 64) if job.seed is None else ():
+        own.update(np.ascontiguousarray(batch).data)
+    functions = [quantity.function for quantity in job.quantities] + [job.law]
+    # A user's function may call others that have changed: its values on two fields tell.
+    values = [f"{value:.4g}" for value in tally.measured(job.quantities, probe).flat]
+    return storage.fingerprint(
+        [
+            (model.study.problem, model.net, model.sampler),
+            [material.failure_strain for material in model.study.problem.materials],
+            (len(named), job.seed, own.hexdigest(), job.quantities[0].limit),
+            [
+                f if isinstance(f, Measure | None) else (folder.identity(f), values)
+                for f in functions
+            ],
+        ]
+    )
+
+
+def _predict_all(
+    job: _Job, named: io.Named, checkpoint: folder.Checkpoint, pool: Workers, progress: Progress
+) -> None:
+    if not (starts := range(checkpoint.tally.count, len(named), _CHUNK)):
+        return
+    stretches = (np.arange(start, min(start + _CHUNK, len(named))) for start in starts)
+    chunks = ((int(r[0]), len(r), named[r] if job.seed is None else None) for r in stretches)
+    with progress("Predictions", len(named) - starts.start) as advance:
+        for records, sums in pool.map(_predict, job, chunks, len(starts)):
+            old = checkpoint.tally
+            total = old.sums + sums if old.sums else sums
+            checkpoint.update(replace(old, records=(*old.records, records), sums=total))
+            advance(len(records))
+    joined = np.concatenate(checkpoint.tally.records)
+    checkpoint.update(replace(checkpoint.tally, records=(joined,)))
+
+
+def _solve_pairs(
+    job: _Job,
+    named: io.Named,
+    count: int,
+    checkpoint: folder.Checkpoint,
+    pool: Workers,
+    progress: Progress,
+) -> mc.Pairs:
+    records = np.concatenate(checkpoint.tally.records)
+    pairs = mc.choose_pairs(records["values"], records["level"] != FULL, count)
+    if checkpoint.tally.paired != count:
+        checkpoint.update(replace(checkpoint.tally, paired=count, exact={}, gaps=0.0))
+    left = list(zip(pairs.rows.tolist(), pairs.spread, strict=True))[len(checkpoint.tally.exact) :]
+    if left:
+        jobs = ((named[np.array([row])], named.names[row], spread) for row, spread in left)
+        with progress("Paired full solves", len(left)) as advance:
+            solved = pool.map(_pair, job, jobs, len(left))
+            for (row, _), (values, gap) in zip(left, solved, strict=True):
+                old = checkpoint.tally
+                checkpoint.update(
+                    replace(old, exact=old.exact | {row: values}, gaps=old.gaps + gap)
+                )
+                advance()
+    return pairs
+
+
+def _write(
+    path: Path, job: _Job, named: io.Named, run: tally.Tally, pairs: mc.Pairs, probe: Results
+) -> dict[str, Any]:
+    from romnet.uncertainty.report import write_report
+
+    assert run.sums
+    records, mesh = np.concatenate(run.records), job.model.study.problem.mesh
+    predicted, reduced = records["values"], records["level"] != FULL
+    exact = np.where(reduced[:, None], np.nan, predicted)
+    for row, values in run.exact.items():
+        exact[row] = values
+    if reduced.any() and not run.exact:
+        warnings.warn(
+            "Without paired full solves the reduced model's bias stays in the statistics, and the "
+            "intervals leave it out.",
+            stacklevel=3,
+        )
+    found, described = {}, {}
+    for column, quantity in enumerate(job.quantities):
+        limit = np.inf if quantity.limit is None else quantity.limit
+        one = mc.statistics(predicted[:, column], exact[:, column], pairs.donors(column), limit)
+        found[quantity.name] = one
+        described[quantity.name] = summary.described(quantity, one, predicted[:, column])
+    values = np.column_stack([one.values for one in found.values()])
+    worst = np.argsort(-values[:, 0], kind="stable")[:_WORST]
+    levels = np.bincount(records["level"], minlength=FULL + 1).tolist()
+    result = {
+        "model": job.model.study.name,
+        "fields": len(named),
+        "seed": job.seed,
+        "confidence": mc.CONFIDENCE,
+        "paired": len(pairs.rows),
+        "answered_by": dict(zip(("local", "master", "full"), levels, strict=True)),
+        "quantities": list(found),
+        **described,
+        "worst": [
+            {"index": row, "field": named.names[row], "value": float(values[row, 0])}
+            for row in worst.tolist()
+        ],
+    }
+    bias = run.gaps * reduced.mean() / max(pairs.spread.sum(), 1)
+    nodal, elemental = tally.maps(mesh, probe, job.quantities, run.sums, bias)
+    summary.write_samples(path / "samples.csv", named.names, records, found, ~np.isnan(exact[:, 0]))
+    write_vtu(path / "fields.vtu", mesh, nodal, elemental)
+    write_fields(path / "worst.npy", [named[worst]], len(worst), mesh)
+    compared = predicted[pairs.rows], exact[pairs.rows]
+    write_report(path / "report.html", result, values, compared, mesh, nodal)
+    with replacing(path / "summary.json") as scratch:
+        scratch.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+    return result

@@ -1,0 +1,1 @@
+"""Monte Carlo over temperature fields: its quantities, maps, folder and report."""

@@ -1,0 +1,95 @@
+"""A run's folder: one run at a time, work to resume from, and outputs that arrive together."""
+
+import pickle
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import FunctionType
+
+import cloudpickle
+from filelock import FileLock, Timeout
+
+from romnet.errors import InputError
+from romnet.formats import archive
+from romnet.formats.atomic import check_writable
+from romnet.method.montecarlo import Moments
+from romnet.uncertainty.tally import Sums, Tally
+
+OUTPUTS = ("samples.csv", "fields.vtu", "worst.npy", "report.html", "summary.json")
+_WORK = ".romnet-uq"
+_PAUSE_SECONDS = 10  # between checkpoints: the most that a kill loses
+
+
+def identity(function: object) -> str:
+    """Text that changes with a user's function: its code and the values that it refers to."""
+    if isinstance(function, FunctionType):  # a copy cannot be pickled by its name alone
+        code, defaults = function.__code__, (function.__defaults__, function.__kwdefaults__)
+        function = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
+    try:
+        return cloudpickle.dumps(function).hex()
+    except (pickle.PicklingError, TypeError):
+        return uuid.uuid4().hex  # nothing vouches for an earlier run
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it. The lock ends with the process."""
+    with ExitStack() as stack:
+        try:
+            (folder / _WORK).mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / _WORK / "lock", timeout=0))
+        except Timeout:
+            raise InputError(
+                f"{folder} is in use by another run of uq. Wait for it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{folder} cannot hold the outputs ({error.strerror}). Give a folder that can be "
+                "written."
+            ) from error
+        for name in OUTPUTS:
+            check_writable(folder / name)
+        yield
+
+
+class Checkpoint:
+    """The tally of the run that `key` names. Runs with other settings have other files."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.path = folder / _WORK / f"{key}.h5"
+        try:
+            self.tally: Tally = archive.read_archive(self.path, (Tally, Sums, Moments))
+        except archive.DamagedArchive:  # or absent: the work is done again
+            self.tally = Tally()
+        self._saved, self._time = self.tally, time.monotonic()
+
+    def update(self, tally: Tally) -> None:
+        self.tally = tally
+        if time.monotonic() - self._time > _PAUSE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        if self.tally is not self._saved:
+            archive.write_archive(self.path, self.tally, {})
+            self._saved, self._time = self.tally, time.monotonic()
+
+
+@contextmanager
+def publishing(folder: Path, checkpoint: Checkpoint) -> Iterator[Path]:
+    """Yield a folder to write the outputs in, then move them all. While they move there is no
+    summary.json, so a folder with one holds the outputs of one run."""
+    staging = folder / _WORK / "outputs"
+    staging.mkdir(exist_ok=True)
+    try:
+        yield staging
+        (folder / OUTPUTS[-1]).unlink(missing_ok=True)
+        for name in OUTPUTS:
+            (staging / name).replace(folder / name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    for other in (folder / _WORK).glob("*.h5"):
+        if other != checkpoint.path:
+            other.unlink()
