@@ -8,9 +8,9 @@ from scipy import sparse
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics import law
 from romnet.mechanics.kernels.elements import Packs
-from romnet.mechanics.kernels.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Block, Mesh
 from romnet.mechanics.problem import Problem

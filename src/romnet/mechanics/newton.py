@@ -5,9 +5,9 @@ from numpy.typing import DTypeLike
 
 from romnet import threads
 from romnet.arrays import Bools, Floats
+from romnet.lanes import WIDTH, aligned
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.elements import element_forces, sum_forces
-from romnet.mechanics.kernels.lanes import WIDTH, aligned
 from romnet.mechanics.stiffness import Stiffness, new_response
 from romnet.mechanics.structure import Structure, between
 

@@ -11,11 +11,11 @@ from scipy import sparse
 from romnet import threads
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.lanes import WIDTH, aligned
 from romnet.mechanics import damage
 from romnet.mechanics.full import FullSolver
 from romnet.mechanics.grid import grid_operator
 from romnet.mechanics.kernels.blocks import Blocks, symmetric_products
-from romnet.mechanics.kernels.lanes import WIDTH, aligned
 from romnet.mechanics.points import Sample, strain_operator
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.recovery import Recovery

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from romnet.arrays import Floats, Ints
+from romnet.lanes import WIDTH, aligned
 from romnet.mechanics import law
 from romnet.mechanics.geometry import Geometry, Group
 from romnet.mechanics.kernels.batches import point_stresses
-from romnet.mechanics.kernels.lanes import WIDTH, aligned
 from romnet.mechanics.kernels.plasticity import RESPONSE
 from romnet.mechanics.structure import Structure
 
@@ -99,7 +99,7 @@ class Sample:
         return state
 
     def stress(self, step: int, strain: Floats, state: Floats) -> Floats:
-        return self._update(step, strain, state, False, np.empty(strain.shape, np.float32))
+        return self._update(step, strain, state, False, aligned(strain.shape, np.float32, zeros=False))
 
     def advance(self, step: int, strain: Floats, state: Floats) -> Floats:
         return self._update(step, strain, state, True, state.copy())

@@ -3,10 +3,10 @@
 import numpy as np
 
 from romnet.arrays import Floats, Ints
+from romnet.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics import law
 from romnet.mechanics.kernels.batches import recover
 from romnet.mechanics.kernels.elements import Packs
-from romnet.mechanics.kernels.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics.kernels.plasticity import RESPONSE
 from romnet.mechanics.structure import Structure
 from romnet.method.protocol import Outputs, Trajectories

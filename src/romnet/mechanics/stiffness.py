@@ -8,10 +8,10 @@ from scipy import sparse
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
+from romnet.lanes import WIDTH, aligned
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.blocks import Blocks, find_slots
 from romnet.mechanics.kernels.elements import add_stiffness
-from romnet.mechanics.kernels.lanes import WIDTH, aligned
 from romnet.mechanics.linear import structure as linear
 from romnet.mechanics.linear.multigrid import Multigrid
 from romnet.mechanics.linear.structure import Level, Sparse

@@ -7,9 +7,9 @@ import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError
+from romnet.lanes import aligned
 from romnet.mechanics.constraints import Constraints
 from romnet.mechanics.geometry import Geometry
-from romnet.mechanics.kernels.lanes import aligned
 from romnet.mechanics.loads import nodal_forces
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.raising import needs_raising, raised

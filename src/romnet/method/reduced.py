@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.method.protocol import LANES, Physics, Trajectories
+from romnet.method.products import COLUMNS, TallMatrix
+from romnet.method.protocol import Physics, Trajectories
 from romnet.method.stepping import dots, march
 
 _EVALUATIONS = 150
@@ -54,9 +55,9 @@ class Space:
         return Space(self.vectors[: self.steps + modes], self.steps, self.sizes)
 
 
-def _whole_lanes(count: int) -> int:
-    """Vector units work best on whole multiples of LANES; a small batch is not worth filling."""
-    return count if count <= LANES // 2 else count - count % -LANES
+def _whole_tiles(count: int) -> int:
+    """Products work best on whole tiles; a small batch is not worth filling."""
+    return count if count <= COLUMNS // 4 else count - count % -COLUMNS
 
 
 def strains_of(physics: Physics, vectors: Floats, points: Ints) -> Floats:
@@ -90,20 +91,20 @@ class ReducedSolver:
         strains = strains_of(physics, space.vectors, model.points)
         self.shape = strains.shape[:2]
         strains = strains.reshape(-1, len(space.vectors))
-        self.centres, self.modes = strains[:, : space.steps].T.copy(), strains[:, space.steps :]
-        self.trial = self.modes if model.directions is None else self.modes @ model.directions
-        self.weights = model.weights.astype(np.float32)[:, None, None]
+        self.centres, modes = strains[:, : space.steps].T.copy(), strains[:, space.steps :]
+        self.modes = self.trial = TallMatrix(modes)
+        if model.directions is not None:
+            self.trial = TallMatrix(modes @ model.directions)
+        self.weights = np.repeat(model.weights, self.shape[1]).astype(np.float32)
         self.material = physics.material(model.points)
         self.evaluations = 0  # residuals of one input, so far
 
     def solve(self, inputs: Floats, offset: Floats | None = None) -> tuple[Floats, Bools]:
         """Coordinates (inputs, steps, modes of the space), and whether each input converged."""
         count, steps, directions = len(inputs), self.space.steps, self.model.directions
-        filled = np.minimum(np.arange(_whole_lanes(count)), count - 1)
+        filled = np.minimum(np.arange(_whole_tiles(count)), count - 1)
         if offset is not None:
-            offset = np.ascontiguousarray(
-                offset[filled, :, : self.modes.shape[1]].transpose(1, 2, 0)
-            )
+            offset = np.ascontiguousarray(offset[filled, :, : self.modes.size].transpose(1, 2, 0))
         system = _Batch(self, inputs if len(filled) == count else inputs[filled], offset)
         found = np.zeros((steps, self.model.size, len(filled)), np.float32)
         with np.errstate(all="ignore"):  # a column that diverges is reported, not warned about
@@ -127,7 +128,7 @@ class _Batch:
         solver, self._step = self._solver, int(start)
         self._whole = solver.centres[self._step][:, None]
         if self._offset is not None:
-            self._whole = self._whole + solver.modes @ self._offset[self._step]
+            self._whole = solver.modes.times(self._offset[self._step], self._whole)
         self._base, self._state = self._whole, self._history
         self._pairs: list[tuple[Floats, ...]] = []
         self._last: tuple[Floats, ...] = ()
@@ -135,21 +136,19 @@ class _Batch:
         return x + _TREND * trend
 
     def _strain(self, x: Floats, base: Floats) -> Floats:
-        strain = self._solver.trial @ x
-        strain += base
-        return strain.reshape(*self._solver.shape, -1)
+        return self._solver.trial.times(x, base).reshape(*self._solver.shape, -1)
 
     def residual(self, x: Floats) -> tuple[Floats, Bools]:
         solver, model, step = self._solver, self._model, self._step
         solver.evaluations += x.shape[1]
         stress = solver.material.stress(step, self._strain(x, self._base), self._state)
-        stress *= solver.weights
-        residual = solver.trial.T @ stress.reshape(-1, x.shape[1]) + model.defect[step][:, None]
+        residual = solver.trial.transposed_times(solver.weights, stress.reshape(-1, x.shape[1]))
+        residual += model.defect[step][:, None]
         error = np.linalg.norm(model.compliance[step] @ residual, axis=0)
         return residual, error <= model.tolerance * solver.space.sizes[step]
 
     def narrow(self, going: Bools) -> Ints | None:
-        count = _whole_lanes(int(going.sum()))
+        count = _whole_tiles(int(going.sum()))
         if count > 0.8 * len(going):
             return None
         kept = np.argsort(~going, kind="stable")[:count]

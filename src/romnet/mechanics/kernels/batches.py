@@ -1,8 +1,7 @@
 """Kernels with 16 fields in the lanes, in single precision."""
 
 from romnet.arrays import Floats, Ints
-from romnet.mechanics.kernels.elements import Packs, nodal_force, respond
-from romnet.mechanics.kernels.lanes import (
+from romnet.lanes import (
     WIDTH,
     Vector,
     at,
@@ -13,6 +12,7 @@ from romnet.mechanics.kernels.lanes import (
     sqrt,
     store,
 )
+from romnet.mechanics.kernels.elements import Packs, nodal_force, respond
 from romnet.mechanics.kernels.plasticity import (
     ACCUMULATED,
     RESPONSE,

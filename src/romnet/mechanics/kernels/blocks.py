@@ -8,7 +8,7 @@ four numbers a node, the last being zero.
 from typing import NamedTuple
 
 from romnet.arrays import Floats, Ints
-from romnet.mechanics.kernels.lanes import (
+from romnet.lanes import (
     WIDTH,
     Vector,
     at,

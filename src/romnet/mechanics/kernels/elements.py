@@ -8,7 +8,7 @@ of a pack at a time. `member` is None in the first case and that element in the 
 from typing import NamedTuple
 
 from romnet.arrays import Floats, Ints
-from romnet.mechanics.kernels.lanes import (
+from romnet.lanes import (
     WIDTH,
     Vector,
     at,

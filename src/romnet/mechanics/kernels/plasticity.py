@@ -10,7 +10,7 @@ unsymmetric term of Chaboche's recall, which is left out.
 """
 
 from romnet.arrays import Floats
-from romnet.mechanics.kernels.lanes import (
+from romnet.lanes import (
     WIDTH,
     Vector,
     absolute,

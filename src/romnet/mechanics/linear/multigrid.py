@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
+from romnet.lanes import aligned
 from romnet.mechanics.kernels import blocks as kernels
 from romnet.mechanics.kernels.blocks import Blocks
-from romnet.mechanics.kernels.lanes import aligned
 from romnet.mechanics.linear.band import Band
 from romnet.mechanics.linear.structure import Level
 from romnet.mechanics.linear.transfers import Galerkin, Transfer

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from romnet.arrays import Floats, Ints
+from romnet.lanes import aligned, aligned_copy
 from romnet.mechanics.kernels.blocks import Blocks, aggregate
-from romnet.mechanics.kernels.lanes import aligned, aligned_copy
 
 Sparse = sparse.csr_array
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from romnet import threads
+from romnet.lanes import WIDTH, aligned_copy
 from romnet.mechanics.kernels import blocks as kernels
 from romnet.mechanics.kernels.blocks import Blocks
-from romnet.mechanics.kernels.lanes import WIDTH, aligned_copy
 from romnet.mechanics.linear.structure import Level, Sparse, blocks_of, lower_part, zero_blocks
 
 

@@ -37,14 +37,6 @@ def _fit(indicator: Floats, error: Floats, ordinary: int) -> Calibration:
     x, y = np.log(indicator), np.log(np.maximum(error, 1e-9))
     x0, y0 = x[:ordinary].mean(), y[:ordinary].mean()
     slope = (x - x0) @ (y - y0) / ((x - x0) @ (x - x0) + 1e-12)
-    print(
-        "calib",
-        np.exp(x0),
-        np.exp(y0),
-        slope,
-        np.corrcoef(x, y)[0, 1],
-        np.corrcoef(x[:ordinary], y[:ordinary])[0, 1],
-    )
     return Calibration(float(np.exp(y0)), float(np.exp(x0)), float(np.clip(slope, 1, 1.5)))
 
 

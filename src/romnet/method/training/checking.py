@@ -33,7 +33,10 @@ class Check:
     truth: Outputs
 
     def error(self, solvers: Solvers, coordinates: Floats, converged: Bools | bool = True) -> float:
-        """The mean error. A solve that failed counts as wholly wrong."""
+        return float(self.errors(solvers, coordinates, converged).mean())
+
+    def errors(self, solvers: Solvers, coordinates: Floats, converged: Bools | bool) -> Floats:
+        """One an input. A solve that failed counts as wholly wrong."""
         outputs, _ = solvers.recover(self.inputs, coordinates)
         errors = solvers.physics.errors(outputs, self.truth)["error"]
-        return float(np.where(converged, errors, np.fmax(errors, 1)).mean())
+        return np.where(converged, errors, np.fmax(errors, 1))

@@ -12,11 +12,14 @@ from romnet.method.reduced import ReducedModel, Space
 from romnet.method.romnet import Selector
 from romnet.method.training.building import FITTED_INPUTS, Builder
 from romnet.method.training.checking import Check, sizing_inputs
-from romnet.method.training.master import MOST_MODES, Master, increments
+from romnet.method.training.enrichment import MOST_MODES, increments
+from romnet.method.training.master import Master
 from romnet.method.training.offset import Trajectories
 from romnet.method.training.run import Run
 
 _WORTHWHILE = 0.85  # of the master's modes: a larger local model gains too little
+_FEWEST_MODES = 8  # fewer save no time
+_USUAL_DOUBT = 0.08  # the standard error of a mean error, over that mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,11 @@ def _measure(
     solvers = Solvers(solvers.physics, solvers.space)
     answers = solvers.solve(models, membership.argmax(axis=1) % len(models), inputs, offset)
     operations = sum(4 * solvers[m].evaluations * solvers[m].trial.matrix.size for m in set(models))
-    return check.error(solvers, *answers), operations / len(inputs)
+    errors = check.errors(solvers, *answers)
+    # Where some inputs barely yield, errors scatter, and their mean is less sure than the target
+    # allows for.
+    doubt = max(0, errors.std() / len(errors) ** 0.5 - _USUAL_DOUBT * errors.mean())
+    return float(errors.mean() + 1.5 * doubt), operations / len(inputs)
 
 
 def train_dictionary(
@@ -91,7 +98,7 @@ def train_dictionary(
     def needed(size: int, error: float) -> int:
         """From the rule that the error beyond the master's falls about as 1 / size ** 1.5."""
         ratio = max(error - master.error, 1e-9) / max(target - master.error, 1e-9)
-        return int(np.ceil(size * np.clip(ratio ** (1 / 1.5), 0.4, 2)))
+        return max(_FEWEST_MODES, int(np.ceil(size * np.clip(ratio ** (1 / 1.5), 0.4, 2))))
 
     # One model for all the clusters is quick to build, and tells the size within a little.
     size, largest = max(2, master.model.size // 3), _WORTHWHILE * master.model.size

@@ -13,12 +13,13 @@ from romnet.method.predictor import Solvers
 from romnet.method.reduced import ReducedModel
 from romnet.method.romnet import Offset, regressors
 from romnet.method.training.calibration import RESERVED
+from romnet.method.training.enrichment import increments
 from romnet.method.training.labelling import Simulations, epochs_for
-from romnet.method.training.master import Master, increments
+from romnet.method.training.master import Master
 from romnet.method.training.run import Run
 
 _BATCH = 128
-_MOST_TRAJECTORIES = 2560
+_MOST_TRAJECTORIES = 1792
 _NETWORK_OUTPUTS = 96
 
 

@@ -6,6 +6,7 @@ Plain numbers mix in and take the precision of the lanes. Arrays must be C-conti
 and `store` address them by flat index, unchecked.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,10 +27,10 @@ inlined: Any = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpytho
 _INT = ir.IntType(32)
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """Zeros that start on a cache line, with room to read a whole vector at their last entry."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64 + 8 * WIDTH, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64, zeros: bool = True) -> NDArray[Any]:
+    """An array that starts on a cache line, with room to read a whole vector at their last entry."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = (np.zeros if zeros else np.empty)(size + 64 + 8 * WIDTH, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 
