@@ -18,35 +18,34 @@ def mds(clusters: Numbers, dimensions: int) -> go.Figure:
     """The fields by cluster, the medoids, the misclassified."""
     sample, solid = clusters["sample"], dimensions == 3
     points, labels = np.array(sample[f"mds_{dimensions}d"], np.float32), np.array(sample["cluster"])
+    chosen = np.array(sample["chosen_cluster"], float)  # not a number, but for test fields
+    wrong = np.isfinite(chosen) & (chosen != labels)
     names = np.array(
         [
-            f"field {field}, cluster {label}" + f", sent to {chosen}" * (chosen not in (None, label))
-            for field, label, chosen in zip(
-                sample["field"], sample["cluster"], sample["chosen_cluster"], strict=True
-            )
+            f"field {field}, cluster {labels[row]}" + f", sent to {chosen[row]:g}" * int(wrong[row])
+            for row, field in enumerate(sample["field"])
         ]
     )
-    wrong = np.flatnonzero(np.char.find(names, "sent") >= 0)
     medoids = np.arange(clusters["count"])
-    cross = {"symbol": "x", "size": 2.5} if solid else {"symbol": "x-thin", "size": 7}
+    ring = {"symbol": "circle-open", "size": 5 if solid else 9, "color": INK, "line": _line(INK)}
     traces = [
         *_clouds(points, labels, names, "cluster"),
-        _dots(points, wrong, names, "misclassified", color=INK, line=_line(INK), **cross),
+        _dots(points, wrong, names, "misclassified", **ring),
         _dots(
             points,
             medoids,
             names,
             "medoid",
             symbol="diamond",
-            size=8 if solid else 14,
-            color=[cluster_colour(cluster) for cluster in medoids],
+            size=6 if solid else 14,
+            color=[cluster_colour(cluster) for cluster in medoids.tolist()],
             line=_line(INK),
         ),
     ]
     stress = percent(clusters["relative_stress"][f"{dimensions}d"])
     result = _map(traces, f"In {dimensions}D: relative stress {stress}")
     if solid:
-        axis = {"title": "", "showticklabels": False, "showspikes": False, "gridcolor": "#dde3e9"}
+        axis = {"title": "", "showticklabels": False, "showspikes": False, "zeroline": False}
         scene = {f"{name}axis": axis for name in "xyz"}
         result.update_layout(scene=scene | {"aspectmode": "data" if points.any() else "cube"})
     return result
@@ -59,7 +58,7 @@ def input_clusters(clusters: Numbers) -> go.Figure:
     labels = np.array(sample["input_cluster"][count])
     names = np.array([f"field {field}" for field in sample["field"]])
     clouds = _clouds(np.array(sample["mds_2d"], np.float32), labels, names, "group")
-    return _map(clouds, f"The 2D map, coloured by {count} clusters of the temperatures")
+    return _map(clouds, f"The same, coloured by {count} clusters of the temperatures")
 
 
 def _map(traces: list[Any], title: str) -> go.Figure:
@@ -75,7 +74,9 @@ def _map(traces: list[Any], title: str) -> go.Figure:
 def _clouds(points: Floats, labels: Ints, names: Any, noun: str) -> list[Any]:
     look = {"size": 2.5} if len(points) == 3 else {"size": 6, "opacity": 0.7}
     return [
-        _dots(points, labels == label, names, f"{noun} {label}", color=cluster_colour(label), **look)
+        _dots(
+            points, labels == label, names, f"{noun} {label}", color=cluster_colour(label), **look
+        )
         for label in np.unique(labels)
     ]
 
@@ -157,7 +158,7 @@ def intra_cluster(clusters: Numbers) -> go.Figure:
         for name, shares, colour in (
             ("all pairs", pairs["all"], GREY),
             ("within clusters of the temperatures", pairs["within_input_clusters"].get(k), ORANGE),
-            ("within the model's kind of cluster", pairs["within_clusters"][k], BLUE),
+            ("within clusters by dissimilarity", pairs["within_clusters"][k], BLUE),
         ):
             curve = go.Scatter(
                 x=(edges[:-1] + edges[1:]) / 2,

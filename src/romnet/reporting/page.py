@@ -56,17 +56,22 @@ table { border-collapse: collapse; margin: 12px 0; font-size: 14px; overflow-wra
   font-variant-numeric: tabular-nums }
 th, td { padding: 5px 0 5px 28px; text-align: right; border-bottom: 1px solid #e9edf1 }
 th { border-color: #9aa5b1 }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
+tr > :first-child { text-align: left; padding-left: 0; white-space: nowrap }
+tr > :nth-child(2):last-child { text-align: left }
 @media print { nav { display: none } .figure, .tiles, table { break-inside: avoid } }
 """
 
-# The scenes of one figure turn together.
+# The scenes of one figure turn together. The wheel scrolls the page until a figure is pressed.
 _SCRIPT = """
-const config = {responsive: true, displaylogo: false, showSendToCloud: false, scrollZoom: false};
+const config = {responsive: true, displaylogo: false, showSendToCloud: false};
 for (const box of document.querySelectorAll(".figure")) {
   const {data, layout} = JSON.parse(box.nextElementSibling.textContent);
   const scenes = Object.keys(layout).filter(key => key.startsWith("scene"));
-  Plotly.newPlot(box, data, layout, {...config, scrollZoom: scenes.length > 0}).then(() => {
+  let pressed = false;
+  box.addEventListener("pointerdown", () => pressed = true, true);
+  box.addEventListener("pointerleave", () => pressed = false);
+  box.addEventListener("wheel", event => pressed || event.stopPropagation(), true);
+  Plotly.newPlot(box, data, layout, config).then(() => {
     box.dataset.drawn = "yes";
     box.on("plotly_relayout", change => {
       const moved = scenes.filter(scene => change[scene + ".camera"]);

@@ -12,7 +12,7 @@ from romnet.reporting.style import figure, literal, menu
 
 HEAT = "Inferno"
 DAMAGE = ["#d5dde5", "#fee08b", "#fdae61", "#f46d43", "#c51b2c", "#5c0017"]
-_LIGHT = {"ambient": 0.72, "diffuse": 0.35, "specular": 0.02, "fresnel": 0.0, "roughness": 1.0}
+_LIGHT = {"ambient": 0.7, "diffuse": 0.32, "specular": 0.02, "fresnel": 0.0, "roughness": 1.0}
 
 
 def part_figure(mesh: Mesh, nodal: dict[str, Floats]) -> go.Figure:
@@ -94,6 +94,7 @@ def _surface(skin: Skin, values: Floats, scene: str, coloraxis: str) -> go.Mesh3
         scene=scene,
         coloraxis=coloraxis,
         flatshading=True,
+        lightposition={"x": 0, "y": 0, "z": 1e5},
         lighting=_LIGHT | {"facenormalsepsilon": 0, "vertexnormalsepsilon": 0},
         hovertemplate="<b>%{intensity:.4g}</b> at %{x:.4g}, %{y:.4g}, %{z:.4g}<extra></extra>",
     )
@@ -107,9 +108,9 @@ def _scene(skin: Skin, shape: float) -> dict[str, Any]:
     thin, middle, long = np.eye(3)[np.argsort(extent, kind="stable")]
     up = long if shape < 1 else middle
     across = np.cross(up, thin)
-    eye = thin + 0.35 * across + 0.25 * up
+    eye = thin + 0.28 * across + 0.2 * up
     height, width = (abs(axis + 0.3 * thin) @ extent for axis in (up, abs(across)))
-    distance = 1.5 * max(height, width / shape) + 0.5 * thin @ extent
+    distance = 1.38 * max(height, width / shape) + 0.5 * thin @ extent
 
     def xyz(vector: Floats) -> dict[str, float]:
         return dict(zip("xyz", vector.tolist(), strict=True))

@@ -36,8 +36,8 @@ def _samples(summary: Numbers, figures: Figures) -> Section:
     return Section(
         "Sample fields",
         "Unseen fields, solved in full and predicted, on one colour scale. Check that the "
-        "prediction peaks in the same places. Drag to turn the part, scroll to zoom. Colours are "
-        "averaged at the nodes; the table has the peaks at the integration points.",
+        "prediction peaks in the same places. Drag to turn the part, then scroll to zoom. "
+        "Colours are averaged at the nodes; the table has the peaks at the integration points.",
         [figures["samples"]],
         [
             ["Field", "Quantity", "Error", "True peak", "Predicted peak", "Error of the peak"],
@@ -75,14 +75,14 @@ def _clusters(summary: Numbers, figures: Figures) -> list[Section]:
             "multidimensional scaling (MDS) so that the distance between two dots follows "
             f"{_MEASURES[summary['training']['dissimilarity']]}. The lower the relative stress, "
             "the truer the map. Diamonds are the medoids, the most typical field of each cluster. "
-            "Crosses are the test fields among these that the classifier sent to another cluster; "
+            "Rings mark the test fields among these that the classifier sent to another cluster; "
             "expect them along the borders." + alone * (clusters["count"] == 1),
             [figures["mds_2d"], figures["mds_3d"]],
         ),
         Section(
             "Silhouettes",
             "A field's silhouette is near 1 deep inside its cluster, 0 on a border, and negative "
-            "when it is on average closer to another cluster. A mean under about 0.25 says that the "
+            "when it is on average closer to another cluster. A mean under about 0.5 says that the "
             "fields form a continuum which the clusters only tile. That is usual for random "
             "fields, and no fault of the predictions.",
             [figures["silhouettes"], figures["silhouette_by_count"]],
@@ -93,14 +93,16 @@ def _clusters(summary: Numbers, figures: Figures) -> list[Section]:
             "further left of the grey curve, the tighter the clusters. Where orange stays on grey, "
             "and colours mix on the map, similar temperatures do not make similar responses: "
             "clustering the temperatures would not have served.",
-            [figures["intra_cluster"], figures["input_clusters"]],
+            [figures["intra_cluster"], figures["mds_2d"], figures["input_clusters"]],
         ),
     ]
 
 
 def _classifier(summary: Numbers, figures: Figures) -> Section:
     scores = summary["classifier"]
-    rows = zip(scores["confusion"], scores["precision"], scores["recall"], scores["f1"], strict=True)
+    rows = zip(
+        scores["confusion"], scores["precision"], scores["recall"], scores["f1"], strict=True
+    )
     return Section(
         "Classifier",
         f"On {counted(scores['test_fields'], 'test field')}, the networks together chose the true "

@@ -7,7 +7,7 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.mechanics.mesh import Mesh
 
-MOST_TRIANGLES = 60_000
+MOST_TRIANGLES = 50_000
 
 _TRIANGLES = {
     "tri3": [[0, 1, 2]],

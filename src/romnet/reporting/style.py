@@ -14,7 +14,8 @@ _AXIS = {
     "linecolor": GREY,
     "zeroline": False,
     "automargin": True,
-    "title": {"standoff": 8},
+    "ticklabelstandoff": 4,
+    "title": {"standoff": 8, "font": {"size": 13}},
 }
 _TEMPLATE = {
     "layout": {

@@ -11,22 +11,26 @@ def verdict(summary: Numbers) -> Section:
     tiles = [
         ("Mean error", percent(found["mean_error"]), f"tolerance {percent(found['tolerance'])}"),
         (
-            "Error of the peak",
+            "Mean error of the peak",
             percent(found["mean_peak_error"]),
-            f"on average; at worst {percent(found['max_peak_error'])}",
+            f"at worst {percent(found['max_peak_error'])}",
         ),
         (
             "Speed-up",
             f"{rounded(cost['speedup'])} \N{MULTIPLICATION SIGN}",
             f"{duration(cost['prediction_seconds'])} against "
-            f"{duration(cost['full_solve_seconds'])} a field",
+            f"{duration(cost['full_solve_seconds'])}",
         ),
         (
             "Training",
             duration(cost["training_seconds"]),
             f"with {counted(cost['full_solves'], 'full solve')}",
         ),
-        ("Pays off after", "never" if even is None else counted(even, "field"), ""),
+        (
+            "Pays off after",
+            "never" if even is None else counted(even, "field"),
+            "against full solves",
+        ),
     ]
     text = [_accuracy(summary), _worth(found, cost), *_cautions(found)]
     return Section("Verdict", "\n\n".join(text), tiles=tiles, tone="good" if met else "bad")
