@@ -131,7 +131,7 @@ class Builder:
         physics, space, candidates = self.physics, self.space, self.candidates
         inputs, coordinates = (a[: fitted_inputs(space.steps)] for a in (inputs, coordinates))
         if space.steps < _FEW_STEPS:
-            # Such snapshots are in equilibrium, which weights of zero would fit best. Move them off.
+            # Weights of zero would fit snapshots in equilibrium best, so move them off it.
             coordinates = coordinates + 0.1 * (np.roll(coordinates, 1, axis=0) - coordinates)
         modes = np.ascontiguousarray(candidates.strains[:, :, space.steps :])
         exact = exact_residuals(physics, space, inputs, coordinates)
