@@ -1,12 +1,17 @@
 """The fields that training learns from: drawn, the user's own, or a few of those made many."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from romnet.api import fields as io
+from romnet.api.snapshots import Snapshots
 from romnet.api.storage import fingerprint
 from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.mechanics.physics import Thermoplasticity
+from romnet.mechanics.raising import from_corners
 from romnet.method.features import Components
 from romnet.method.inputs import Drawn, Examples, Inputs, Joined, Subset, batches
 from romnet.method.training.run import digest
@@ -14,6 +19,7 @@ from romnet.study import Study
 
 _FEWEST, _ENOUGH = 5, 500  # with fewer than enough of the user's fields, more are drawn
 _BLOCK = 64
+_NEARLY = 0.1  # of their deviation: fields that differ more from their span need a random model
 
 
 def drawn_examples(study: Study, physics: Thermoplasticity) -> tuple[Examples, str]:
@@ -43,6 +49,33 @@ def own_examples(study: Study, fields: io.Named) -> tuple[Examples, str]:
     return Examples(Joined(Subset(fields, real), more), held_out=Subset(fields, held_out)), key
 
 
+def with_snapshots(
+    study: Study, physics: Thermoplasticity, own: io.Named | None, given: Snapshots
+) -> tuple[Examples, str]:
+    """The snapshots' fields come first. With no other fields, some of them are held out."""
+    own = _others(study, own, given.fields) if own else None
+    if not own and study.random is None:
+        found, key = own_examples(study, io.Named(given.fields, given.files))
+    else:
+        found, key = own_examples(study, own) if own else drawn_examples(study, physics)
+        found = replace(found, pool=Joined(given.fields, found.pool))
+    return found, digest(key, list(given.aliases.values()))
+
+
+def _others(study: Study, fields: io.Named, known: Floats) -> io.Named:
+    """Without those that are known to six digits: a snapshot must not pass for an unseen field."""
+    mesh = study.problem.mesh
+    corners = np.intersect1d(np.flatnonzero(from_corners(mesh).diagonal()), mesh.used_nodes)
+
+    def flat(batch: Floats) -> Floats:
+        return batch[..., corners].reshape(len(batch), -1)
+
+    theirs, close = flat(known), 2e-5 * abs(known).max()
+    gaps = [cdist(flat(batch), theirs, "chebyshev").min(1) for batch in batches(fields, _BLOCK)]
+    rows = np.flatnonzero(np.concatenate(gaps) > close)
+    return io.Named(Subset(fields, rows), [fields.names[row] for row in rows.tolist()])
+
+
 def _generated(study: Study) -> int:
     settings = study.training
     if settings.generated_fields is not None:
@@ -51,11 +84,32 @@ def _generated(study: Study) -> int:
     return min(2 * settings.fields, 20_000) if cheap else 0
 
 
+def _unexplained(real: Floats) -> Floats:
+    """What is left of each field by the best affine combination of the others, (fields, values)."""
+    rows = real.reshape(len(real), -1).astype(float)
+    rows -= rows.mean(axis=0)
+    gram, centring = rows @ rows.T, np.eye(len(rows)) - 1 / len(rows)
+    ridge = (1e-12 * np.trace(gram) or 1) * np.eye(len(rows))
+    inverse = centring @ np.linalg.inv(gram + gram.diagonal().mean() + ridge) @ centring
+    return (inverse @ rows / inverse.diagonal()[:, None]).astype(np.float32)
+
+
 def _lookalikes(study: Study, real: Floats, count: int) -> Inputs:
     """Fields with the mean and covariance of the real ones, plus the study's random model."""
     components, seed = Components.fit(real, len(real)), study.training.seed
     spread = (components.axes * components.deviations[:, None]).astype(np.float32)
     spread *= np.float32(np.sqrt(len(real) / (len(real) - 1)))
+    missed = _unexplained(real) / np.float32(np.sqrt(len(real)))
+    nearly_spanned = np.linalg.norm(missed) < _NEARLY * np.linalg.norm(spread)
+
+    def novelty(row: int) -> Floats:
+        """As large as what a new real field has outside the span, and bent out of it too."""
+        rng = np.random.default_rng([seed, row, 1])
+        rest, shape = (
+            np.einsum("k,kn->n", rng.standard_normal(len(a), np.float32), a)
+            for a in (missed, spread)
+        )
+        return rest * (rng.standard_normal() + shape / np.sqrt(np.mean(shape**2))) / 2**0.5
 
     def draw(start: int, size: int) -> Floats:
         amplitudes = [
@@ -64,6 +118,8 @@ def _lookalikes(study: Study, real: Floats, count: int) -> Inputs:
         ]
         # Not BLAS, whose rounding depends on the size of the batch: fields name their solves.
         fields = components.mean + np.einsum("fk,kn->fn", np.array(amplitudes), spread)
+        if study.random is None and nearly_spanned:
+            fields += [novelty(row) for row in range(start, start + size)]
         fields = fields.reshape(size, *real.shape[1:])
         if study.random is not None:
             fields += study.sampler.draw(start, size, seed, "train") - study.sampler.mean

@@ -1,15 +1,18 @@
 """The offline phase, from a study to a model."""
 
 import tempfile
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Literal
 
 from romnet.api import examples, storage
 from romnet.api import fields as io
 from romnet.api.fields import PathLike
 from romnet.api.model import Model
 from romnet.api.progress import shown
-from romnet.errors import ToleranceError
+from romnet.api.snapshots import Calculix, check_agreement, read_snapshots
+from romnet.errors import InputError, ToleranceError
 from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.mechanics.physics import Thermoplasticity
@@ -24,6 +27,8 @@ def train(
     *,
     output: PathLike | None = None,
     work: PathLike | None = None,
+    solver: Literal["romnet", "calculix"] = "romnet",
+    snapshots: PathLike | Sequence[PathLike] | None = None,
     workers: Workers | None = None,
     progress: bool = False,
 ) -> Model:
@@ -31,27 +36,39 @@ def train(
 
     Every stage is kept in the folder `work`, by default `output` with `.work` added, so that a
     later run repeats only what has changed. Raises `ToleranceError`, which holds the model, if
-    unseen fields miss the study's tolerance.
+    unseen fields miss the study's tolerance. `solver` makes the full solves, after those that the
+    .frd files of `snapshots` hold.
     """
+    if solver not in ("romnet", "calculix"):
+        raise InputError(f"The solver is 'romnet' or 'calculix', not {solver!r}.")
     if output is not None:
         check_writable(Path(output))
         work = work or f"{output}.work"
     study = io.as_study(study)
     settings, problem = study.training, study.problem
-    physics = Thermoplasticity(problem, settings.simplified)
+    physics = (Calculix if solver == "calculix" else Thermoplasticity)(problem, settings.simplified)
     physics.prepare()
-    if fields is None:
-        found, key = examples.drawn_examples(study, physics)
-    else:
-        found, key = examples.own_examples(study, io.given(study, physics, fields))
+    own = None if fields is None else io.given(study, physics, fields)
     with (
         nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder
     ):
-        store = storage.Folder(Path(folder, storage.fingerprint(problem)))
+        name = storage.fingerprint(problem if solver == "romnet" else (problem, solver))
+        store: training.Store = storage.Folder(Path(folder, name))
+        if snapshots is not None:
+            store = read_snapshots(physics, snapshots, store, settings.tolerance, shown(progress))
+            found, key = examples.with_snapshots(study, physics, own, store)
+        elif own is None:
+            found, key = examples.drawn_examples(study, physics)
+        else:
+            found, key = examples.own_examples(study, own)
         measure = [material.failure_strain for material in problem.materials]
         run = training.Run(
             physics, found, settings, store, workers or Threads(), shown(progress), key, measure
         )
+        if solver == "calculix":  # find out now, not after hundreds of solves
+            first = found.pool[found.validation[:1]]
+            (solution,) = run.solutions(first, "First solve by CalculiX")
+            check_agreement(physics, first[0], solution, settings.tolerance, "CalculiX's solve")
         net, record = training.train(run)
     model = Model(study, net, record, study.sampler if study.random else None)
     if output is not None:
@@ -66,7 +83,8 @@ def train(
             remedy = 'Raise training.solves_per_cluster, or use dictionary = "master".'
         raise ToleranceError(
             f"Training reached a mean error of {error:.2%} on unseen fields, not the tolerance of "
-            f"{settings.tolerance:.2%}. The model is kept{f' in {output}' if output else ''}. {remedy}",
+            f"{settings.tolerance:.2%}. The model is kept{f' in {output}' if output else ''}. "
+            f"{remedy}",
             model,
         )
     return model
