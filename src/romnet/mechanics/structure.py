@@ -65,7 +65,8 @@ class Structure:
         heating = self.problem.heating
         curves = [*heating.amplitudes, *(frame.amplitude for frame in heating.fixed)]
         amplitudes = np.reshape([curve(self.times) for curve in curves], (-1, len(self.times))).T
-        return np.column_stack([amplitudes, 1 - amplitudes.sum(axis=1)])
+        # Kernels read each row as plain memory.
+        return np.ascontiguousarray(np.column_stack([amplitudes, 1 - amplitudes.sum(axis=1)]))
 
     @cached_property
     def fixed_frames(self) -> Floats:
