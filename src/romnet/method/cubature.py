@@ -46,11 +46,16 @@ def integrate(strains: Floats, stresses: Floats, weights: Floats) -> Floats:
 
 def _positive_solution(gram: Floats, right: Floats) -> tuple[Ints, Floats]:
     """Least squares, dropping the points whose weight is not positive until none is left."""
-    kept = np.arange(len(right))
+    kept, ridge = np.arange(len(right)), 1e-5  # the products are single precision
     while True:
         matrix = gram[np.ix_(kept, kept)]
-        matrix[np.diag_indices(len(kept))] *= 1 + 1e-5  # the products are single precision
-        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        matrix[np.diag_indices(len(kept))] *= 1 + ridge
+        try:
+            factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:  # with very few modes, points outnumber what they integrate
+            if (ridge := 10 * ridge) > 1:
+                raise
+            continue
         weights = cho_solve(factor, right[kept], check_finite=False)
         # A few stragglers are not worth another factorisation.
         if (weights <= 0).sum() <= len(kept) // 200:
