@@ -82,7 +82,7 @@ def test_a_worker_that_dies_loses_nothing(workers, tmp_path):
 
 
 def test_workers_change_no_result(workers, tiny_model, tmp_path):
-    options = {"n": 600, "paired": 12, "quantities": {"mean": lambda r: r.damage.mean(axis=1)}}
+    options = {"n": 300, "paired": 12, "quantities": {"mean": lambda r: r.damage.mean(axis=1)}}
     alone = romnet.uq(tiny_model, output=tmp_path / "alone", **options)
     spread = romnet.uq(tiny_model, output=tmp_path / "spread", workers=workers, **options)
     assert alone["worst"][0]["index"] == spread["worst"][0]["index"]

@@ -20,7 +20,7 @@ def corrected(truth, predicted, count, limit=1.0):
 
 
 # In the first case sampling sets the intervals' width, and in the second the few pairs do.
-@pytest.mark.parametrize(("count", "paired"), [(1000, 62), (4000, 20)])
+@pytest.mark.parametrize(("count", "paired"), [(1000, 100), (4000, 20)])
 def test_intervals_hold_the_truth_about_95_times_in_100(count, paired):
     mean = 0.7 * np.exp(0.15**2 / 2)
     quantiles = 0.7 * np.exp(0.15 * np.array([0, 1.644854, 2.326348]))
@@ -37,7 +37,7 @@ def test_intervals_hold_the_truth_about_95_times_in_100(count, paired):
 
 def test_the_bias_is_removed_in_the_tail_where_it_is_largest():
     truth, predicted = draws(np.random.default_rng(0), 1000)
-    found = corrected(truth, predicted, 62)
+    found = corrected(truth, predicted, 100)
     assert np.quantile(predicted, 0.99) < 0.95 * np.quantile(truth, 0.99)
     assert found.mean.value == pytest.approx(truth.mean(), rel=0.005)
     assert found.quantiles[0.99].value == pytest.approx(np.quantile(truth, 0.99), rel=0.01)

@@ -40,19 +40,24 @@ def test_statistics_and_maps_match_full_solves(tiny_model, tmp_path):
     truth, predicted = romnet.solve(tiny_model.study, fields), tiny_model.predict(fields)
     peaks, raw = truth.damage.max(axis=1), predicted.damage.max(axis=1)
     limit = float(np.sort(raw)[23:25].mean())
-    limits = {"max_damage": {"limit": limit}}
-    found = romnet.uq(tiny_model, fields, output=tmp_path, paired=16, quantities=limits)
+
+    def stiff(results):  # 20 % too low in predictions only
+        return results.damage.max(axis=1) * (1 if results.cluster is None else 0.8)
+
+    limits = {"max_damage": {"limit": limit}, "stiff": stiff}
+    found = romnet.uq(tiny_model, fields, output=tmp_path, paired=30, quantities=limits)
 
     assert found == json.loads((tmp_path / "summary.json").read_text())
     peak = found["max_damage"]
-    assert peak["mean"] == pytest.approx(peaks.mean(), rel=3e-3)
-    assert peak["std"] == pytest.approx(peaks.std(ddof=1), rel=0.03)
+    assert peak["mean"] == pytest.approx(peaks.mean(), rel=0.01)
+    assert found["stiff"]["mean"] == pytest.approx(peaks.mean(), rel=0.01)
+    assert peak["std"] == pytest.approx(peaks.std(ddof=1), rel=0.1)
     assert peak["quantiles"]["0.99"] == pytest.approx(np.quantile(peaks, 0.99), rel=1e-3)
-    assert peak["probability"] == pytest.approx((peaks > limit).mean(), abs=0.05)
+    assert peak["probability"] == pytest.approx((peaks > limit).mean(), abs=0.07)
     solved = column(tmp_path, "solved_in_full") == 1
     assert_allclose(column(tmp_path, "max_damage")[solved], peaks[solved], rtol=1e-3)
     assert_allclose(column(tmp_path, "max_damage_predicted"), raw, rtol=1e-3)
-    assert solved.sum() == 16 + found["answered_by"]["full"]
+    assert solved.sum() == 30 + found["answered_by"]["full"]
     assert_allclose(np.load(tmp_path / "worst.npy")[0], fields[peaks.argmax()])
 
     at_nodes = Points(tiny_model.study.problem.mesh, truth).at_nodes

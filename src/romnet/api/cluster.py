@@ -1,5 +1,6 @@
 """`Workers` on a Dask cluster. Importing this module needs the extra `dask`."""
 
+import logging
 import pickle
 import threading
 import time
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from romnet import threads
 from romnet.api.workers import packed
@@ -26,14 +27,23 @@ _PATIENCE_SECONDS = 20  # with no worker, before saying so
 _UNPACKING = threading.Lock()
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler can be reached at {address!r} ({error}). Check that `dask "
             "scheduler` is running, and give the address that it prints, as in tcp://host:8786."
         ) from None
+    try:
+        yield client
+    finally:
+        # A client that has lost its scheduler logs a long traceback as it closes.
+        log = logging.getLogger("distributed.client")
+        before, log.disabled = log.disabled, True
+        client.close()
+        log.disabled = before
 
 
 class _Parcel(WorkerPlugin):
@@ -85,7 +95,7 @@ class Cluster:
         waiting: deque[Future] = deque()
         sent.maps += 1
         try:
-            started, warned = time.monotonic(), False
+            deadline = time.monotonic() + _PATIENCE_SECONDS
             while True:
                 room = max(0, 2 * self._count_threads() + 2 - len(waiting))
                 for item in islice(remaining, room):
@@ -93,19 +103,15 @@ class Cluster:
                 if not waiting:
                     return
                 with self._explained(), suppress(TimeoutError):
-                    wait(waiting[0], _COUNT_SECONDS)
+                    waiting[0].exception(_COUNT_SECONDS)  # only waits
                 if waiting[0].done():
-                    try:
-                        with self._explained():
-                            value = waiting[0].result(_CONNECT_SECONDS * 6)
-                    except TimeoutError:  # its worker died with the result: it is being redone
-                        continue
-                    waiting.popleft()
+                    with self._explained():
+                        value = waiting.popleft().result()
                     yield value
-                    started = time.monotonic()
-                elif not (self._threads or warned):
-                    if warned := time.monotonic() - started > _PATIENCE_SECONDS:
-                        warnings.warn("The Dask cluster has no workers. Waiting.", stacklevel=2)
+                    deadline = time.monotonic() + _PATIENCE_SECONDS
+                elif not self._threads and time.monotonic() > deadline:
+                    warnings.warn("The Dask cluster has no workers. Waiting for one.", stacklevel=2)
+                    deadline = float("inf")
         finally:
             sent.maps -= 1
             waiting.clear()  # Dask drops the tasks of futures that nobody holds

@@ -48,8 +48,8 @@ class _Job:
     law: damage.DamageLaw | None
     seed: int | None  # of drawn fields, which workers draw for themselves
 
-    def predicted(self, fields: Floats, fallback: bool = True) -> Iterator[tuple[Results, Ints]]:
-        return self.model.stream(fields, fallback=fallback, damage_law=self.law)
+    def predicted(self, fields: Floats) -> Iterator[tuple[Results, Ints]]:
+        return self.model.stream(fields, damage_law=self.law)
 
     def solved(self, fields: Floats) -> Results:
         """Of one field, (1, ...)."""
@@ -125,7 +125,7 @@ def uq(
             "more, or for 0 to leave the predictions as they are."
         )
     job = _Job(model, defined, damage_law, int(seed) if fields is None else None)
-    ((probe, _),) = job.predicted(named[np.arange(2)], fallback=False)
+    ((probe, _),) = job.predicted(named[np.arange(2)])
     key, path = _key(job, named, probe), Path(output)
     with as_workers(workers) as pool, folder.held(path):
         checkpoint = folder.Checkpoint(path, key)

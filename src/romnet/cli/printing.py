@@ -46,7 +46,8 @@ def _validation(found: dict[str, Any]) -> Iterator[str]:
 def _statistics(found: dict[str, Any]) -> Iterator[str]:
     yield (
         f"{found['fields']} fields: {found['answered_by']['full']} fell back on the full solver, "
-        f"and {found['paired']} more were paired with it. Intervals are at {found['confidence']:.0%}."
+        f"and {found['paired']} more were paired with it. "
+        f"Intervals are at {found['confidence']:.0%}."
     )
     for name in found["quantities"]:
         one, bounds = found[name], found[name]["intervals"]

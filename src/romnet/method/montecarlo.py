@@ -52,7 +52,7 @@ class Pairs:
 
 
 def default_pairs(draws: int, quantities: int) -> int:
-    return int(np.clip(draws**0.5, 8, 50)) * min(quantities + 1, 3)
+    return int(np.clip(1.6 * draws**0.5, 8, 50)) * min(quantities + 1, 3)
 
 
 def choose_pairs(predicted: Floats, candidates: Bools, count: int) -> Pairs:

@@ -166,7 +166,7 @@ def _measure(key: Key, keys: Definition, structure: Structure) -> Measure:
     mesh, geometry = structure.given.mesh, structure.geometry
     elements = _elements(mesh, key / "zone", keys.zone)
     if keys.of not in _NODAL:
-        rows = np.flatnonzero(np.isin(geometry.point_element, elements))
+        rows: Ints = np.flatnonzero(np.isin(geometry.point_element, elements))
         volumes = geometry.point_weight[rows]
         return Measure(
             keys.of, keys.statistic, rows if keys.zone else None, volumes, keys.threshold

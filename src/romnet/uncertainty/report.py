@@ -120,8 +120,8 @@ def _exceedance(name: str, values: Floats, found: dict[str, Any]) -> go.Figure:
     for level, bounds in found["intervals"]["quantiles"].items():
         if None not in bounds:
             traces.append(go.Scatter(x=bounds, y=[1 - float(level)] * 2, line_color=RED))
-    title = "Share of fields above a value, with the quantiles' intervals"
-    return _plot(title, name, *traces, yaxis_type="log").update_traces(mode="lines")
+    title = "Share above a value"
+    return _plot(title, name, *traces, yaxis_type="log", yaxis_dtick=1).update_traces(mode="lines")
 
 
 def _errors(name: str, predicted: Floats, exact: Floats) -> go.Figure:
