@@ -14,8 +14,7 @@ import skfem
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from romnet import InputError
-from romnet.api.physics import Solution, Training, train_surrogate
+from romnet import InputError, Solution, Training, train_surrogate
 from romnet.method.pod import Pod
 
 LOSS = 100.0  # heat spreads over 1 / sqrt(LOSS)

@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from romnet.api.demo import demo
     from romnet.api.inspection import init, inspect
     from romnet.api.model import Model, load, predict
+    from romnet.api.physics import (
+        Physics,
+        Solution,
+        Surrogate,
+        Training,
+        check_physics,
+        load_surrogate,
+        train_surrogate,
+    )
     from romnet.api.reports import figures, report
     from romnet.api.solving import export, sample, solve
     from romnet.api.training import train
@@ -24,6 +33,15 @@ _HOMES = {
     "api.demo": ("demo",),
     "api.inspection": ("init", "inspect"),
     "api.model": ("Model", "load", "predict"),
+    "api.physics": (
+        "Physics",
+        "Solution",
+        "Surrogate",
+        "Training",
+        "check_physics",
+        "load_surrogate",
+        "train_surrogate",
+    ),
     "api.reports": ("figures", "report"),
     "api.solving": ("export", "sample", "solve"),
     "api.training": ("train",),
@@ -36,21 +54,28 @@ _HOMES = {
 __all__ = [
     "InputError",
     "Model",
+    "Physics",
     "Results",
+    "Solution",
     "SolveError",
     "Study",
+    "Surrogate",
     "ToleranceError",
+    "Training",
+    "check_physics",
     "demo",
     "export",
     "figures",
     "init",
     "inspect",
     "load",
+    "load_surrogate",
     "predict",
     "report",
     "sample",
     "solve",
     "train",
+    "train_surrogate",
     "uq",
     "validate",
 ]

@@ -108,6 +108,7 @@ def test_files_are_the_first_snapshots_and_are_not_solved_again(
     assert len({*map(digest, solved)} & {*map(digest, fields)}) == 1  # the one that is compared
     assert len(list(tmp_path.glob("*/snapshot-*"))) == 16
     assert model.record.pool == 16 + 80
+    assert model.record.snapshots >= 16
     assert model.record.validation.mean_error < 0.03
 
 

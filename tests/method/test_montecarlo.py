@@ -36,11 +36,13 @@ def test_intervals_hold_the_truth_about_95_times_in_100(count, paired):
 
 
 def test_the_bias_is_removed_in_the_tail_where_it_is_largest():
-    truth, predicted = draws(np.random.default_rng(0), 1000)
-    found = corrected(truth, predicted, 100)
-    assert np.quantile(predicted, 0.99) < 0.95 * np.quantile(truth, 0.99)
-    assert found.mean.value == pytest.approx(truth.mean(), rel=0.005)
-    assert found.quantiles[0.99].value == pytest.approx(np.quantile(truth, 0.99), rel=0.01)
+    random, errors = np.random.default_rng(0), []
+    for _ in range(20):
+        truth, predicted = draws(random, 1000)
+        found, tail = corrected(truth, predicted, 100), np.quantile(truth, 0.99)
+        assert np.quantile(predicted, 0.99) < 0.97 * tail
+        errors.append([found.mean.value / truth.mean() - 1, found.quantiles[0.99].value / tail - 1])
+    assert (np.sqrt(np.mean(np.square(errors), axis=0)) < [0.003, 0.01]).all()
 
 
 def test_exact_values_give_the_textbook_statistics():
@@ -48,7 +50,7 @@ def test_exact_values_give_the_textbook_statistics():
     found = corrected(values, values / 2, 100, limit=2)
     assert_allclose([found.mean.value, found.std.value], [values.mean(), values.std(ddof=1)])
     assert_allclose([q.value for q in found.quantiles.values()], np.quantile(values, mc.LEVELS))
-    assert_allclose(found.quantiles[0.5][1:], np.sort(values)[[39, 60]])
+    assert np.searchsorted(np.sort(values), found.quantiles[0.5][1:]).tolist() == [40, 60]
     assert found.quantiles[0.99].high == np.inf
     assert_allclose(found.probability, [0, 0, 1 - 0.025**0.01])
 

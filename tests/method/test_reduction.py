@@ -43,7 +43,9 @@ def test_a_cubature_of_few_positive_points_integrates_polynomials():
 
     assert len(points) <= 40
     assert weights.min() > 0
-    assert_allclose(cubature.integrate(legendre[points], legendre[points], weights), exact, atol=5e-3)
+    assert_allclose(
+        cubature.integrate(legendre[points], legendre[points], weights), exact, atol=5e-3
+    )
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from romnet.method.training.run import digest
 from romnet.study import Study
 
 _FEWEST, _ENOUGH = 5, 500  # with fewer than enough of the user's fields, more are drawn
+_FEW = 64  # fewer do not show how widely the next one may vary
 _BLOCK = 64
 _NEARLY = 0.1  # of their deviation: fields that differ more from their span need a random model
 
@@ -46,7 +47,9 @@ def own_examples(study: Study, fields: io.Named) -> tuple[Examples, str]:
     held_out, real = np.split(order, [max(2, min(count // 4, 32))])
     more = _lookalikes(study, fields[real], max(settings.fields, 2 * len(real)) - len(real))
     key = digest(key, settings.fields, fingerprint(study.random))
-    return Examples(Joined(Subset(fields, real), more), held_out=Subset(fields, held_out)), key
+    narrow = study.random is None and count < _FEW
+    pool = Joined(Subset(fields, real), more)
+    return Examples(pool, held_out=Subset(fields, held_out), narrow=narrow), key
 
 
 def with_snapshots(
@@ -59,6 +62,8 @@ def with_snapshots(
     else:
         found, key = own_examples(study, own) if own else drawn_examples(study, physics)
         found = replace(found, pool=Joined(given.fields, found.pool))
+    held = len(found.held_out) if not own and found.held_out is not None else 0
+    found = replace(found, solved=len(given.fields) - held)
     return found, digest(key, list(given.aliases.values()))
 
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from romnet.api import storage
 from romnet.api.fields import PathLike
 from romnet.api.progress import shown
+from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.errors import InputError, ToleranceError
 from romnet.method import checker, training
@@ -24,7 +25,6 @@ from romnet.method.protocol import Physics, Solution
 from romnet.method.romnet import RomNet
 from romnet.method.settings import Training
 from romnet.method.training.run import digest
-from romnet.method.workers import Threads, Workers
 
 __all__ = [
     "Physics",
@@ -101,7 +101,7 @@ def train_surrogate(
     settings: Training | None = None,
     *,
     work: PathLike | None = None,
-    workers: Workers | None = None,
+    workers: WorkerSource = None,
     progress: bool = False,
 ) -> Surrogate:
     """Check the physics, and train on (inputs, ...). The folder `work` keeps the full solves.
@@ -116,13 +116,14 @@ def train_surrogate(
     pool = Subset(inputs, np.random.default_rng(settings.seed).permutation(len(inputs)))
     check_physics(physics, inputs)
     _check_each(physics, inputs)
-    with nullcontext(work) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder:
+    with (
+        as_workers(workers) as team,
+        nullcontext(work) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
+    ):
         first = physics.solve(inputs[0])  # code has no fingerprint, so its answer stands for it
         name = digest(first.trajectory, list(first.outputs), *first.outputs.values())
         store = _SolvesOnDisk(storage.Folder(Path(folder, name)))
-        run = training.Run(
-            physics, Examples(pool), settings, store, workers or Threads(), shown(progress)
-        )
+        run = training.Run(physics, Examples(pool), settings, store, team, shown(progress))
         surrogate = Surrogate(physics, *training.train(run))
     if (error := surrogate.record.validation.mean_error) > settings.tolerance:
         raise ToleranceError(

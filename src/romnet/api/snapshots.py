@@ -13,7 +13,7 @@ from romnet.api.fields import PathLike
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.deck.calculix import run_calculix
-from romnet.formats.deck.writing import _quadratic
+from romnet.formats.deck.writing import quadratic_problem
 from romnet.formats.fields.source import natural
 from romnet.formats.frd import Frd, read_frd
 from romnet.mechanics.mesh import Block
@@ -34,7 +34,7 @@ class Calculix(Thermoplasticity):
     def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
         problem, field = self.problem, value
         if self.structure.problem is not problem:  # the hidden nodes' displacements are needed too
-            problem, (field,) = _quadratic(self.structure, value[None])
+            problem, (field,) = quadratic_problem(self.structure, value[None])
         trajectory = _admissible(self.structure, run_calculix(problem, field))
         return _recovered(self, value, trajectory)[0]
 

@@ -9,6 +9,7 @@ import numpy as np
 from romnet.api import fields as io
 from romnet.api.fields import PathLike
 from romnet.api.progress import shown
+from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.errors import SolveError
 from romnet.formats.atomic import check_writable
@@ -17,7 +18,6 @@ from romnet.mechanics import damage
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.mechanics.results import Results
 from romnet.method.inputs import batches
-from romnet.method.workers import Threads, Workers
 from romnet.study import Study
 
 
@@ -50,7 +50,7 @@ def solve(
     steps: bool = False,
     last_step: int | None = None,
     damage_law: damage.DamageLaw | None = None,
-    workers: Workers | None = None,
+    workers: WorkerSource = None,
     progress: bool = False,
 ) -> Any:
     """Full solves of the fields, or of the study's mean. `steps` keeps the results of every step.
@@ -71,10 +71,11 @@ def solve(
             (field, name, steps)
             for (field,), name in zip(batches(named, 1), named.names, strict=True)
         )
-        with shown(progress and len(named) > 1)("Full solves", len(named)) as advance:
-            for row, found in enumerate(
-                (workers or Threads()).map(_solve_one, physics, jobs, len(named))
-            ):
+        with (
+            as_workers(workers) as pool,
+            shown(progress and len(named) > 1)("Full solves", len(named)) as advance,
+        ):
+            for row, found in enumerate(pool.map(_solve_one, physics, jobs, len(named))):
                 outputs = {name: values[None] for name, values in found.items()}
                 if damage_law:
                     outputs["damage"] = damage.by_law(

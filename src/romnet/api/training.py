@@ -12,12 +12,12 @@ from romnet.api.fields import PathLike
 from romnet.api.model import Model
 from romnet.api.progress import shown
 from romnet.api.snapshots import Calculix, check_agreement, read_snapshots
+from romnet.api.workers import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
 from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.method import training
-from romnet.method.workers import Threads, Workers
 from romnet.study import Study
 
 
@@ -29,7 +29,7 @@ def train(
     work: PathLike | None = None,
     solver: Literal["romnet", "calculix"] = "romnet",
     snapshots: PathLike | Sequence[PathLike] | None = None,
-    workers: Workers | None = None,
+    workers: WorkerSource = None,
     progress: bool = False,
 ) -> Model:
     """Train on the study's random fields, or on `fields`, and save the model as `output`.
@@ -50,7 +50,8 @@ def train(
     physics.prepare()
     own = None if fields is None else io.given(study, physics, fields)
     with (
-        nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder
+        as_workers(workers) as pool,
+        nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
     ):
         name = storage.fingerprint(problem if solver == "romnet" else (problem, solver))
         store: training.Store = storage.Folder(Path(folder, name))
@@ -62,9 +63,7 @@ def train(
         else:
             found, key = examples.own_examples(study, own)
         measure = [material.failure_strain for material in problem.materials]
-        run = training.Run(
-            physics, found, settings, store, workers or Threads(), shown(progress), key, measure
-        )
+        run = training.Run(physics, found, settings, store, pool, shown(progress), key, measure)
         if solver == "calculix":  # find out now, not after hundreds of solves
             first = found.pool[found.validation[:1]]
             (solution,) = run.solutions(first, "First solve by CalculiX")

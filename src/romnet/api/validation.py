@@ -9,13 +9,13 @@ from romnet.api import fields as io
 from romnet.api.fields import PathLike
 from romnet.api.model import Model, as_model
 from romnet.api.progress import shown
+from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.formats.fields import FieldSource
 from romnet.method.inputs import Subset
 from romnet.method.predictor import LOCAL
 from romnet.method.protocol import Outputs, Physics
-from romnet.method.workers import Threads, Workers
 
 
 def _outputs(physics: Physics, field: Floats) -> Outputs:
@@ -30,7 +30,7 @@ def validate(
     seed: int = 0,
     selector: Literal["network", "true"] = "network",
     fallback: bool = False,
-    workers: Workers | None = None,
+    workers: WorkerSource = None,
     progress: bool = False,
 ) -> dict[str, Any]:
     """Compare with full solves of `n` new random fields (20 by default), or of the first `n` given.
@@ -49,14 +49,12 @@ def validate(
     model.predictor.prepare()
     columns: dict[str, list[Floats]] = {}
     predicting, solving, first = 0.0, 0.0, 0
-    with shown(progress)("Full solves", len(inputs)) as advance:
+    with as_workers(workers) as pool, shown(progress)("Full solves", len(inputs)) as advance:
         start = time.perf_counter()
         for answers in model.predictor.predict(inputs, selector, fallback):
             predicting += (middle := time.perf_counter()) - start
             rows = np.arange(first, first := first + len(answers.level))
-            for row, truth in enumerate(
-                (workers or Threads()).map(_outputs, physics, inputs[rows], len(rows))
-            ):
+            for row, truth in enumerate(pool.map(_outputs, physics, inputs[rows], len(rows))):
                 ours = {name: values[row, None] for name, values in answers.outputs.items()}
                 for name, value in physics.errors(
                     ours, {k: v[None] for k, v in truth.items()}

@@ -4,11 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+_JSON_ONLY = ("pairs", "sample")  # the data of a report's plots
 _LISTED = 12  # entries of a list that a description shows
 
 
 def _outline(tree: dict[str, Any], indent: str = "") -> Iterator[str]:
     for name, value in tree.items():
+        if name in _JSON_ONLY and isinstance(value, dict):
+            continue
         label = f"{indent}{name if indent else name.replace('_', ' ')}:"
         if isinstance(value, dict) and value:
             yield label

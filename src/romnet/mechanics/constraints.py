@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError
-from romnet.mechanics.linear.structure import Sparse, rigid_modes
-from romnet.mechanics.problem import Problem
+from romnet.mechanics.linear.structure import Sparse
+from romnet.mechanics.problem import Equations, NodalForce, Problem, Support
 
 Combination = dict[int, float]
 _NEGLIGIBLE = 1e-4  # of an equation's largest term: what is left of one that repeats others
@@ -40,38 +39,32 @@ class Constraints:
         unknown = sparse.diags_array(independent * ~fixed, format="csr") @ turn.T
         return cls(Sparse(turn @ local @ unknown), Sparse(turn @ unknown), turn @ local @ imposed)
 
-    def check_held(self, problem: Problem, graph: Sparse) -> None:
-        """Refuse a part that can move as a rigid body."""
-        mesh, used = problem.mesh, problem.mesh.used_nodes
-        bodies, body = np.unique(connected_components(graph)[1][used], return_inverse=True)
-        dofs = (3 * used[:, None] + np.arange(3)).ravel()
-        columns = 6 * np.repeat(body, 3)[:, None] + np.arange(6)
-        entries = rigid_modes(mesh.xyz[used]).ravel(), (np.repeat(dofs, 6), columns.ravel())
-        modes = Sparse(entries, (3 * len(mesh.xyz), 6 * len(bodies)))
-        violation = modes - self.expansion @ modes
-        gram = Sparse(violation.T @ violation)
-        count, linked = connected_components(
-            gram + sparse.block_diag([np.ones((6, 6))] * len(bodies))
-        )
-        for members in (np.flatnonzero(linked == label) for label in range(count)):
-            values, vectors = np.linalg.eigh(gram[members][:, members].toarray())
-            if loose := int((values < 1e-11 + 1e-14 * values[-1]).sum()):
-                shares = (vectors[:, :loose] ** 2).sum(axis=1)
-                first = members[np.flatnonzero(shares > 0.99 * shares.max())[0]]
-                node = mesh.node_ids[used[np.argmax(body == first // 6)]]
-                motion = ("slide along", "turn about")[first % 6 // 3]
-                raise InputError(
-                    f"The part that holds node {node} is free to move as a rigid body: it can "
-                    f"{motion} {'xyz'[first % 3]} ({loose} of its motions are free). Add supports."
-                )
+
+def _idle_directions(problem: Problem) -> Support:
+    """Hold the nodes outside the solids in the directions that nothing acts on."""
+    outside = np.ones(len(problem.mesh.xyz), bool)
+    outside[problem.mesh.used_nodes] = False
+    acting = [(support.nodes, support.directions) for support in problem.supports]
+    for item in (*problem.equations, *problem.loads):
+        if isinstance(item, Equations | NodalForce):
+            acting.append((item.nodes, item.vectors))
+    spans = np.zeros((len(outside), 3, 3))
+    for nodes, vectors in acting:
+        chosen = outside[nodes] & vectors.any(axis=1)
+        units = vectors[chosen] / np.linalg.norm(vectors[chosen], axis=1, keepdims=True)
+        np.add.at(spans, nodes[chosen], units[:, :, None] * units[:, None])
+    nodes = np.flatnonzero(spans.any(axis=(1, 2)))
+    values, axes = np.linalg.eigh(spans[nodes])
+    row, axis = np.nonzero(values < 1e-8)
+    return Support("no equation", nodes[row], axes[row, :, axis])
 
 
 def _supports(problem: Problem) -> tuple[Floats, Bools, Sparse]:
     """A frame for each node, which of its axes are fixed, and their motion at each time."""
     count, times = len(problem.mesh.xyz), np.r_[0, problem.times]
-    supports = problem.supports
-    nodes = np.concatenate([np.empty(0, int), *(support.nodes for support in supports)])
-    directions = np.concatenate([np.empty((0, 3)), *(support.directions for support in supports)])
+    supports = (*problem.supports, _idle_directions(problem))
+    nodes = np.concatenate([support.nodes for support in supports])
+    directions = np.concatenate([support.directions for support in supports])
     owner = np.repeat(np.arange(len(supports)), [len(support.nodes) for support in supports])
     wanted = np.zeros((len(nodes), len(times)))
     for index, support in enumerate(supports):

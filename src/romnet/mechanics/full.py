@@ -11,7 +11,7 @@ from romnet.arrays import Floats
 from romnet.errors import SolveError
 from romnet.mechanics.damage import results
 from romnet.mechanics.kernels.plasticity import ACCUMULATED
-from romnet.mechanics.newton import Body, Newton
+from romnet.mechanics.newton import TIGHT_TOLERANCE, TOLERANCE, Body, Newton
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.raising import from_corners
 from romnet.mechanics.results import Results
@@ -19,8 +19,6 @@ from romnet.mechanics.stiffness import Stiffness
 from romnet.mechanics.structure import Structure, between
 from romnet.method.stepping import march
 
-TOLERANCE = 5e-5  # of the residual force, over the loads and reactions
-_DIRECT_TOLERANCE = 1e-8  # where the matrix is factorised whole, more digits cost next to nothing
 _EVALUATIONS = 60
 _CUTS = 8
 
@@ -78,7 +76,7 @@ class FullSolver:
     ) -> Iterator[Step]:
         """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves iterations."""
         structure, stiffness = self.structure, self.stiffness
-        tolerance = tolerance or (_DIRECT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
+        tolerance = tolerance or (TIGHT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
         body = Body(structure, field)
         newton = Newton(structure, stiffness, body, tolerance, guess)
         rest = np.zeros((stiffness.expansion.shape[1], 1))
@@ -102,13 +100,13 @@ def _failure(structure: Structure, time: float, residual: float, tolerance: floa
         "The load has probably reached the collapse load at this temperature: lower it, or give "
         "the material its hardening."
         if time > 0 and structure.problem.loads
-        else "Look for a mechanism, such as bodies that hang on one node or a single row of "
-        "reduced-integration elements, or for a material that softens."
+        else "Look for a load far beyond collapse, a material that softens, or a mechanism such as a "
+        "single row of reduced-integration elements."
     )
     return (
         f"No equilibrium beyond time {between(structure.times, time):.6g} of "
         f"{structure.times[-1]:g} (step {int(time) + 1}), even in steps {2**_CUTS} times smaller: "
-        f"the residual is {residual:.1e} and must reach {tolerance:.0e}. {cause}"
+        f"the residual is {residual:.1e} and must reach {max(tolerance, TOLERANCE):.0e}. {cause}"
     )
 
 

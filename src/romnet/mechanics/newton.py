@@ -12,7 +12,15 @@ from romnet.mechanics.stiffness import Stiffness, new_response
 from romnet.mechanics.structure import Structure, between
 
 _LINEAR_ACCURACY = 0.07  # more is wasted while the plastic zone still moves
+_ELASTIC_ACCURACY = 1e-3
 _COARSE_EVERY = 4  # iterations between updates of the coarse levels
+_SINGLE_ERROR = 1e-4  # the most that a single-precision matrix may add to the elastic compliance
+# A step has run away once it moves this many times the displacements so far, and this share of
+# the part's size. It is then cut.
+_RUNAWAY, _RUNAWAY_SHARE = 30, 0.05
+TOLERANCE = 5e-5  # of the residual force, over the loads and reactions
+TIGHT_TOLERANCE = 1e-8  # where the matrix is factorised whole, more digits cost next to nothing
+_DISPLACEMENT_ERROR = 4  # relative, in tolerances
 
 
 class Body:
@@ -64,8 +72,8 @@ class Body:
 class Newton:
     """An `Equilibrium` with a batch of one.
 
-    Residuals are in double precision. The matrix, which only steers, is in single precision until
-    a step fails, as it does on very slender parts.
+    Residuals are in double precision. The matrix, which only steers, is in single precision unless
+    that proves too coarse, as it does on slender parts, or a step fails.
     """
 
     def __init__(
@@ -77,7 +85,7 @@ class Newton:
         guess: Floats | None,
     ) -> None:
         self._structure, self._stiffness, self._body = structure, stiffness, body
-        self._tolerance = tolerance
+        self._tolerance = self._asked = tolerance
         self._expansion, self._restriction = stiffness.expansion, stiffness.restriction
         self._guess = None
         if guess is not None:
@@ -85,7 +93,8 @@ class Newton:
             self._guess = np.vstack([np.zeros_like(unknowns[0]), unknowns])
         self._use(np.float64 if stiffness.top.bandwidth else np.float32)
         self._rate = np.zeros((self._expansion.shape[1], 1))
-        self._floor, self._failures, self._start = 0.0, 0, -1.0
+        self._floor, self._start = 0.0, -1.0
+        self._reach = _RUNAWAY_SHARE * np.ptp(structure.geometry.point_xyz, axis=0).max()
         self.relative_residual = np.inf
 
     def _use(self, dtype: DTypeLike) -> None:
@@ -104,31 +113,63 @@ class Newton:
         self._imposed = between(imposed.T, end - int(start))
         self._start, self._origin, self._iteration = start, x, 0
         self._span = between(structure.times, end) - between(structure.times, start)
+        self.relative_residual, self._limit = np.inf, np.inf
+        guess = self._first_guess(start, end, x, retry)
+        self._limit = max(self._reach, _RUNAWAY * abs(guess).max())
+        return guess
+
+    def _first_guess(self, start: float, end: float, x: Floats, retry: bool) -> Floats:
         if self._guess is not None and not retry:
             return x + (between(self._guess, end) - between(self._guess, start))[:, None]
-        if start % 1 == 0 and structure.turns[int(start)]:
+        if start % 1 == 0 and self._structure.turns[int(start)]:
             return self._elastic_guess(x)
         return x + self._span * self._rate
 
     def _elastic_guess(self, x: Floats) -> Floats:
-        forces = self._body.forces(self.displacement(x), elastic=True)
-        residual = self._restriction @ (forces - self._body.external)
+        """An elastic step, which also shows how much precision the part needs.
+
+        In bending, a residual that is small beside the reactions can stand for a large error.
+        """
+        residual, _ = self._unbalanced(x, elastic=True)
         # A part that expands freely carries no force to compare a residual with.
         self._floor = max(self._floor, 1e-6 * self._body.element_force_size())
-        return x - self._solve(residual, 1e-3, coarse=True) if residual.any() else x
+        if not residual.any():
+            return x
+        change = -self._solve(residual, _ELASTIC_ACCURACY, coarse=True)
+        if self._stiffness.top.bandwidth:
+            return x + change
+        left, relative = self._unbalanced(x + change, elastic=True)
+        rounding = abs(left @ change) > _SINGLE_ERROR * abs(residual @ change)
+        if rounding and self._matrix.data.dtype != np.float64:
+            self._use(np.float64)
+            return self._elastic_guess(x)
+        if relative and (error := self._solver.solve(left, _ELASTIC_ACCURACY)[:, None]).any():
+            x, wanted = x - error, _DISPLACEMENT_ERROR * self._asked * np.linalg.norm(x + change)
+            needed = float(relative * wanted / np.linalg.norm(error))
+            self._tolerance = min(self._tolerance, max(needed, TIGHT_TOLERANCE))
+        return x + change
 
-    def residual(self, x: Floats) -> tuple[Floats, Bools]:
-        self.internal = self._body.forces(self.displacement(x))
+    def _unbalanced(self, x: Floats, elastic: bool = False) -> tuple[Floats, float]:
+        """The residual, and its norm over that of the loads and reactions."""
+        self.internal = self._body.forces(self.displacement(x), elastic)
         residual = self._restriction @ (self.internal - self._body.external)
         self._scale = max(
             float(np.linalg.norm(self.internal)),
             0.02 * self._body.element_force_size(),
             self._floor,
         )
-        self.relative_residual = float(np.linalg.norm(residual)) / (self._scale or 1)
-        return residual[:, None], np.array([self.relative_residual <= self._tolerance])
+        return residual, float(np.linalg.norm(residual)) / (self._scale or 1)
+
+    def residual(self, x: Floats) -> tuple[Floats, Bools]:
+        residual, now = self._unbalanced(x)
+        # Rounding may put a tolerance that is tighter than the usual one out of reach.
+        stalled = 0.7 * self.relative_residual < now <= TOLERANCE
+        self.relative_residual = now
+        return residual[:, None], np.array([now <= self._tolerance or stalled])
 
     def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
+        if abs(x - self._origin).max() > self._limit:
+            raise np.linalg.LinAlgError("the part flows without bound")
         accuracy = max(_LINEAR_ACCURACY, 0.5 * self._tolerance / self.relative_residual)
         coarse = self._iteration % _COARSE_EVERY == 0
         self._iteration += 1
@@ -137,7 +178,7 @@ class Newton:
     def _solve(self, b: Floats, accuracy: float, coarse: bool) -> Floats:
         self._stiffness.assemble(self._body.responses, self._matrix)
         self._solver.update(self._matrix, coarse)
-        return self._solver.solve(b, accuracy)[:, None]
+        return self._solver.solve(b, accuracy, self._limit)[:, None]
 
     def narrow(self, going: Bools) -> None:
         return None
@@ -146,3 +187,4 @@ class Newton:
         self._body.commit()
         self._rate = (x - self._origin) / self._span
         self._floor = max(self._floor, 1e-3 * self._scale)
+        self._reach = max(self._reach, _RUNAWAY * abs(x).max())

@@ -19,8 +19,13 @@ _WEDGE_SHARE = 0.1  # up to this share of linear wedges does not lock a mesh of 
 
 def needs_raising(mesh: Mesh) -> bool:
     wedges = sum(len(block.ids) for block in mesh.blocks if block.kind == "wedge6")
-    return wedges > _WEDGE_SHARE * len(mesh.element_ids) or any(
-        block.kind == "tet4" or block.integration == "raised" for block in mesh.blocks
+    orders = np.zeros((2, len(mesh.xyz)), bool)
+    for block in mesh.blocks:
+        orders[int(block.shape.quadratic), block.nodes] = True
+    return (
+        wedges > _WEDGE_SHARE * len(mesh.element_ids)
+        or any(block.kind == "tet4" or block.integration == "raised" for block in mesh.blocks)
+        or bool(orders.all(axis=0).any())  # mid-side nodes would hang on a linear neighbour
     )
 
 

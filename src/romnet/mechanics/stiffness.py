@@ -9,6 +9,7 @@ from scipy import sparse
 from romnet import threads
 from romnet.arrays import Floats, Ints
 from romnet.lanes import WIDTH, aligned
+from romnet.errors import InputError
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.blocks import Blocks, find_slots
 from romnet.mechanics.kernels.elements import add_stiffness
@@ -16,6 +17,7 @@ from romnet.mechanics.linear import structure as linear
 from romnet.mechanics.linear.multigrid import Multigrid
 from romnet.mechanics.linear.structure import Level, Sparse
 from romnet.mechanics.linear.transfers import Galerkin, Projection, Transfer
+from romnet.mechanics.mechanisms import check_held
 from romnet.mechanics.raising import from_corners
 from romnet.mechanics.structure import Structure
 
@@ -33,7 +35,7 @@ class Stiffness:
     def __init__(self, structure: Structure) -> None:
         self._structure, self._groups = structure, structure.geometry.groups
         graph, constraints = structure.geometry.node_graph(), structure.constraints
-        constraints.check_held(structure.problem, graph)
+        check_held(structure.problem, constraints.expansion)
         self._budget = max(_DIRECT_BUDGET, _BUDGET_PER_BLOCK * graph.nnz)
         self._tied = any(len(equations.rows) for equations in structure.problem.equations)
         # The level's graph covers the matrix before the equations too, so that its strips suit both.
@@ -50,6 +52,27 @@ class Stiffness:
         self._touching: dict[tuple[int, int], list[Ints]] = {}
         self._hierarchies: dict[np.dtype, tuple[Transfer, list[Galerkin]]] = {}
         self._lock = threading.Lock()
+        kinds = {(group.block.kind, group.block.integration) for group in self._groups}
+        if ("hex20", "reduced") in kinds and self.top.bandwidth and self._is_singular():
+            raise InputError(
+                "The 20-node hexahedra with reduced integration can deform without straining "
+                "(hourglass modes), as a single row of them does, so their displacements have no "
+                'one value. Use two elements across, or integration = "default" (C3D20 in a deck).'
+            )
+
+    def _is_singular(self) -> bool:
+        """Whether the lowest eigenvalue, by inverse iteration, is lost in rounding."""
+        matrix, solver = self.uniform(2.0, 1.0, np.float64), self.solver(np.float64)
+        mode = np.random.default_rng(0).standard_normal(len(self.top.dofs))
+        mode = self.restriction @ (self.expansion @ mode)
+        diagonal = np.einsum("nii->ni", matrix.data[self.top.diagonal]).ravel()
+        try:
+            solver.update(matrix, coarse=True)
+        except np.linalg.LinAlgError:
+            return True
+        for _ in range(2 * mode.any()):
+            mode = solver.solve(mode / np.linalg.norm(mode), 0.0)
+        return bool(mode**2 @ diagonal > 3e14 * np.linalg.norm(mode))
 
     def new_matrix(self, dtype: DTypeLike) -> Blocks:
         return linear.zero_blocks(self.top.lower, dtype)

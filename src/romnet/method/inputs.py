@@ -81,6 +81,8 @@ class Examples:
     pool: Inputs
     generated: Inputs | None = None  # more for the networks to train on
     held_out: Inputs | None = None  # for the final validation, in place of the pool's test inputs
+    narrow: bool = False  # the pool imitates a few real inputs, and new ones will vary more
+    solved: int = 0  # the pool starts with this many inputs whose full solves came with them
 
     def _part(self, start: float, stop: float) -> Ints:
         return np.arange(round(start * len(self.pool)), round(stop * len(self.pool)))

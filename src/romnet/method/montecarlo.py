@@ -118,7 +118,7 @@ def statistics(predicted: Floats, exact: Floats, donors: Ints, limit: float = np
     without any, predictions are taken as exact."""
     count, unknown = len(predicted), np.flatnonzero(np.isnan(exact))
     values = np.where(np.isnan(exact), predicted, exact)
-    ranks = _bounding_ranks(count)
+    ranks = _quantile_ranks(count)
     if len(donors) and len(unknown):
         unknown = unknown[np.argsort(predicted[unknown], kind="stable")]
         errors = _Errors(predicted[donors], exact[donors], predicted[unknown])
@@ -141,27 +141,29 @@ def statistics(predicted: Floats, exact: Floats, donors: Ints, limit: float = np
     return Statistics(values, mean, std, dict(zip(LEVELS, quantiles, strict=True)), passing)
 
 
-def _bounding_ranks(count: int) -> Ints:
-    """(levels, 2): the order statistics, from 1, that hold each quantile of any distribution."""
-    below = np.arange(count + 1)
-    return np.array(
-        [np.searchsorted(special.bdtr(below, count, p), [_TAIL, 1 - _TAIL]) for p in LEVELS]
-    ) + np.array([0, 1])
+def _quantile_ranks(count: int) -> Floats:
+    """(levels, 3): the ranks, from 0, of each quantile and of its bounds, for any distribution.
+
+    Whole ranks would make the intervals too wide in the tails. Infinite ones lie past the draws.
+    """
+    below, ranks = np.arange(count), []
+    for level in LEVELS:
+        chances = special.bdtr(below, count, level)
+        bounds = np.interp([_TAIL, 1 - _TAIL], chances, below, -np.inf, np.inf)
+        ranks.append([level * (count - 1), min(bounds[0], count - 1), max(bounds[1], 0)])
+    return np.array(ranks)
 
 
-def _sampled(values: Floats, ranks: Ints, limit: float) -> Floats:
+def _sampled(values: Floats, ranks: Floats, limit: float) -> Floats:
     """Rows of value, low and high for the mean, the deviation, the quantiles and the probability.
 
     The intervals are Student's, Bonett's, those of order statistics, and Clopper and Pearson's.
     """
-    count, ordered = len(values), np.concatenate([[-np.inf], np.sort(values), [np.inf]])
-    mean = values.mean()
+    count, mean = len(values), values.mean()
     squares = (values - mean) ** 2
     std, t = np.sqrt(squares.sum() / (count - 1)), special.stdtrit(count - 1, 1 - _TAIL)
     kurtosis = count * ((squares / squares.sum()) ** 2).sum() if std else 1
     factor = np.exp(t / 2 * np.sqrt((kurtosis - (count - 3) / count) / (count - 1)))
-    whole, part = np.divmod(np.array(LEVELS) * (count - 1), 1)
-    under, over = ordered[whole.astype(int) + 1], ordered[whole.astype(int) + 2]
     above = int((values > limit).sum())
     least = special.betaincinv(above, count - above + 1, _TAIL) if above else 0
     most = special.betaincinv(above + 1, count - above, 1 - _TAIL) if above < count else 1
@@ -169,7 +171,7 @@ def _sampled(values: Floats, ranks: Ints, limit: float) -> Floats:
         [
             mean + t * std / count**0.5 * np.array([0, -1, 1]),
             [std, std / factor, std * factor],
-            np.column_stack([under + part * (over - under), ordered[ranks]]),
+            np.interp(ranks, np.arange(count), np.sort(values), -np.inf, np.inf),
             [above / count, least, most],
         ]
     )

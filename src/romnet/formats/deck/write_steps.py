@@ -52,6 +52,6 @@ def output_lines(name: str, times: Floats, inelastic: bool, solver: Solver) -> I
     if inelastic:
         yield from (f"*EL PRINT, ELSET=EALL, {printed}", "PEEQ")
     if solver == "calculix":
-        yield from (f"*NODE FILE, GLOBAL=YES, {each}", "U")
+        yield from (f"*NODE FILE, GLOBAL=YES, {each}", "U, NT")
     else:
         yield from (f"*OUTPUT, FIELD, {each}", "*NODE OUTPUT", "U", "*ELEMENT OUTPUT", "S, PEEQ")

@@ -61,7 +61,7 @@ def write_deck(
         structure.check_field(field, f"Field {index}")
     Constraints.build(problem)  # refuses those that contradict each other
     if structure.problem is not problem and any(b.kind in _LOCKING for b in problem.mesh.blocks):
-        problem, stack = _quadratic(structure, stack)
+        problem, stack = quadratic_problem(structure, stack)
     paths = [path.with_stem(f"{path.stem}-{index + 1}") for index in range(len(stack))]
     paths = paths if len(paths) > 1 else [path]
     for target, field in zip(paths, stack, strict=True):
@@ -72,7 +72,7 @@ def write_deck(
     return paths
 
 
-def _quadratic(structure: Structure, fields: Floats) -> tuple[Problem, Floats]:
+def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Floats]:
     """The problem on the quadratic elements that romnet solves in place of linear ones."""
     problem, ids = structure.problem, structure.given.mesh.node_ids
     blend = from_corners(problem.mesh)[len(ids) :, : len(ids)]

@@ -93,8 +93,11 @@ class Multigrid:
         for strips in grid.level.strips[::-1]:
             grid.sweep(kernels.sweep_backward, strips)
 
-    def solve(self, b: Floats, tolerance: float) -> Floats:
-        """x, with |b - A x| under `tolerance` |b|, in the numbering of the first level."""
+    def solve(self, b: Floats, tolerance: float, reach: float = np.inf) -> Floats:
+        """x, with |b - A x| under `tolerance` |b|, in the numbering of the first level.
+
+        The iterations also end once x has grown beyond `reach`.
+        """
         top, size = self._grids[0], np.linalg.norm(b)
         top.b[:, :3] = b.reshape(-1, 3) / size
         if top.level.bandwidth:
@@ -102,7 +105,7 @@ class Multigrid:
             return top.x[:, :3].ravel() * size
         x, direction, image = (np.zeros_like(top.b) for _ in range(3))
         previous = 1.0
-        for _ in range(_MOST_ITERATIONS):
+        for iteration in range(_MOST_ITERATIONS):
             self._cycle(0)
             _by_rows(kernels.multiply_add, top.matrix, 1, top.x, top.rest)  # which makes it A x
             current = float(np.vdot(top.b, top.x))
@@ -115,6 +118,8 @@ class Multigrid:
             x += current / curvature * direction
             top.b -= current / curvature * image
             if np.linalg.norm(top.b) <= tolerance:
+                break
+            if iteration >= 10 and float(abs(x).max()) * size > reach:
                 break
             previous = current
         return x[:, :3].ravel() * size

@@ -71,7 +71,7 @@ def dofs_of(nodes: Ints) -> Ints:
 
 def rigid_modes(xyz: Floats) -> Floats:
     """Three translations and three rotations about the centre, (3 nodes, 6), of like size."""
-    arms = (xyz - xyz.mean(axis=0)) / np.ptp(xyz, axis=0).max()
+    arms = (xyz - xyz.mean(axis=0)) / (np.ptp(xyz, axis=0).max() or 1)
     turns = np.cross(np.eye(3), arms[:, None]).transpose(0, 2, 1)
     return np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2).reshape(-1, 6)
 

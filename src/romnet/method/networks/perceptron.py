@@ -68,7 +68,7 @@ def fit_regression(
     targets, valid_targets = (training.tensor((v - y_mean) / (y_scale or 1)) for v in (y, y_valid))
 
     batch = int(np.clip(len(x) // 50, 64, 512))
-    with training.seeded(seed):
+    with training.seeded(seed), training.one_thread():
         network = Regressor(x.shape[1], y.shape[1], width, depth)
         training.train(
             network,

@@ -60,6 +60,8 @@ def train_dictionary(
 ) -> Dictionary:
     """`missed` is what the offset leaves of the known trajectories, and `labels` their clusters."""
     solvers = Solvers(run.physics, master.space)
+    if run.examples.narrow:  # local models would be sized on inputs easier than the real ones
+        return Dictionary(None, *_measure(run, solvers, selector, (master.model,)))
     builder = Builder.on(run.physics, master.space, master.model.tolerance, run.settings.seed)
     everyone = np.random.default_rng(run.settings.seed).permutation(len(labels))
 

@@ -28,10 +28,12 @@ def increments(trajectories: Floats) -> Floats:
 class Enrichment:
     def __init__(self, run: Run, target: float) -> None:
         self.run, self.physics, self.target = run, run.physics, target
-        self.chosen = run.examples.training[: min(_FIRST_SOLVES, run.settings.max_full_solves)]
+        count = max(min(_FIRST_SOLVES, run.settings.max_full_solves), run.examples.solved)
+        self.chosen = run.examples.training[:count]
         self.tried = len(self.chosen)
         inputs = run.examples.pool[self.chosen]
-        first = np.array([s.trajectory for s in run.solutions(inputs, "First full solves")])
+        solutions = run.solutions(inputs[:_FIRST_SOLVES], "First full solves")
+        first = np.array([solution.trajectory for solution in solutions])
         self.centres = first.mean(axis=0, dtype=float).astype(np.float32)
         norms = np.einsum("su,su->s", self.centres, self.physics.inner(self.centres))
         self.sizes = np.maximum(np.maximum.accumulate(np.sqrt(norms)), 1e-2 * np.sqrt(norms.max()))

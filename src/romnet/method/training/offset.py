@@ -18,7 +18,7 @@ from romnet.method.training.labelling import Simulations, epochs_for
 from romnet.method.training.master import Master
 from romnet.method.training.run import Run
 
-_BATCH = 128
+_BATCH = 224
 _MOST_TRAJECTORIES = 1792
 _NETWORK_OUTPUTS = 96
 

@@ -1,0 +1,125 @@
+"""Speed and accuracy of a trained model, on fields that no training stage has seen.
+
+    python benchmarks/predictions.py MODEL [--batch 1000] [--solves 50] [--unusual 4] [--labels 0]
+
+`--unusual N` adds N fields of each of four kinds that training never showed, and `--labels N`
+compares the clusters of N fields with those that their full solves give.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import spearmanr
+
+import romnet
+from romnet.method.clustering import dissimilarities
+from romnet.method.predictor import choose
+from romnet.method.workers import Threads
+
+
+def timed(call):
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start
+
+
+def speed(path, model, count):
+    fields = model.study.sample(count, seed=11)
+    model.predict(fields[:32])
+    model.predictor.prepare()
+    chunks, seconds = timed(lambda: [level for _, level in model.stream(fields)])
+    levels = np.bincount(np.concatenate(chunks), minlength=3)
+    print(f"batch of {count}: {1000 * seconds / count:.2f} ms a field")
+    print(f"  answered by the local models, the master, the full solver: {levels}")
+    singles = [timed(lambda field=field: model.predict(field))[1] for field in fields[:9]]
+    print(f"one field from Python: {np.median(singles):.3f} s (median of 9)")
+    _, seconds = timed(lambda: choose(model.physics, model.net.selector, fields))
+    print(f"choosing a model: {1e6 * seconds / count:.0f} us a field")
+    _, true = timed(lambda: list(Threads().map(simplified, model.physics, fields[:4], 4)))
+    print(
+        f"  the paper's simplified solve: {true / 4:.2f} s, {true / 4 / seconds * count:.0f} times"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(field := Path(folder, "field.npy"), fields[0])
+        command = [sys.executable, "-m", "romnet", "predict", path, field, "-o", f"{folder}/a.npz"]
+        _, seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+    print(f"romnet predict of one field, whole process: {seconds:.2f} s")
+
+
+def simplified(physics, field):
+    return physics.simplified(field)
+
+
+def unusual_fields(model, count):
+    study, rng = model.study, np.random.default_rng(0)
+    ordinary, mean = (
+        study.sample(4 * count, seed=13).reshape(4, count, -1),
+        study.problem.heating.mean,
+    )
+    xyz, deviation = study.problem.mesh.xyz, np.mean(study.random.std)
+    distances = np.linalg.norm(xyz - xyz[rng.choice(len(xyz), count), None], axis=2)
+    spots = np.exp(-((distances / (0.08 * np.ptp(xyz, axis=0).max())) ** 2))
+    short = replace(study.random, correlation_length=study.random.correlation_length / 5)
+    kinds = {
+        "hot spot": ordinary[0] + 4 * deviation * spots,
+        "twice the deviation": mean + 2 * (ordinary[1] - mean),
+        "shifted mean": ordinary[2] + 2 * deviation * (-1) ** np.arange(count)[:, None],
+        "short correlation": replace(study, random=short).sample(count, seed=13),
+    }
+    material = study.problem.materials[0]
+    return {name: fields.clip(material.coldest, material.hottest) for name, fields in kinds.items()}
+
+
+def accuracy(model, count, unusual):
+    kinds = {"ordinary": model.study.sample(count, seed=12)}
+    kinds |= unusual_fields(model, unusual) if unusual else {}
+    errors, estimates = [], []
+    for name, fields in kinds.items():
+        truth = vars(romnet.solve(model.study, fields))
+        local, default = (model.predict(fields, fallback=on) for on in (False, True))
+        found, kept = (model.physics.errors(vars(ours), truth) for ours in (local, default))
+        errors += list(found["error"])
+        estimates += list(local.estimated_error)
+        print(
+            f"{name} ({len(fields)}): without fallback, mean error {found['error'].mean():.2%}, worst "
+            f"{found['error'].max():.2%}, of the peak {found['peak_error'].mean():.2%}; by default, "
+            f"worst {kept['error'].max():.2%}, {default.fell_back.sum()} fell back"
+        )
+    close = np.mean(abs(np.log2(np.divide(estimates, errors))) <= 1)
+    rank = spearmanr(errors, estimates).statistic
+    print(f"estimates within a factor of two: {close:.0%}; Spearman {rank:.2f}")
+
+
+def labels(model, count):
+    """The medoids' planes are compared in the mesh's own unknowns."""
+    net, fields = model.net, model.study.sample(count, seed=14)
+    kept, seed = list(net.labeller.kept), model.study.training.seed
+    medoids = [model.sampler.draw(int(row), 1, seed, "train")[0] for row in net.clustering.medoids]
+    solves = Threads().map(
+        lambda p, x: p.solve(x).trajectory[kept], model.physics, [*medoids, *fields], count
+    )
+    planes = np.array(list(solves), float)
+    exact = dissimilarities(planes[len(medoids) :], planes[: len(medoids)]).argmin(axis=1)
+    ours = model.predictor.true_distances(fields, net.selector.features(fields)).argmin(axis=1)
+    print(f"labels that agree with those of full solves: {np.mean(ours == exact):.1%} of {count}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    for option, default in ("batch", 1000), ("solves", 50), ("unusual", 4), ("labels", 0):
+        parser.add_argument(f"--{option}", type=int, default=default)
+    options = parser.parse_args()
+    trained = romnet.load(options.model)
+    if options.batch:
+        speed(options.model, trained, options.batch)
+    if options.solves:
+        accuracy(trained, options.solves, options.unusual)
+    if options.labels:
+        labels(trained, options.labels)

@@ -1,0 +1,81 @@
+"""Motions that strain nothing and that no support prevents."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.mechanics.linear.structure import Sparse, dofs_of, rigid_modes
+from romnet.mechanics.mesh import Mesh
+from romnet.mechanics.problem import Problem
+
+_ROUNDING = 1e-5  # of a body's size: by this much, rounded coordinates may miss an equation
+
+
+def _solid_bodies(mesh: Mesh) -> Sparse:
+    """(bodies, nodes). Elements that share a face are one body; bodies may share nodes."""
+
+    def members(tables: list[Ints]) -> Sparse:
+        sizes = np.repeat([table.shape[1] for table in tables], list(map(len, tables)))
+        nodes = np.concatenate([table.ravel() for table in tables], dtype=np.int32)
+        entries = np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(sizes)].astype(np.int32)
+        return Sparse(entries, (len(sizes), len(mesh.xyz)))
+
+    corners = members([block.nodes[:, : block.shape.corners] for block in mesh.blocks])
+    corners.sum_duplicates()
+    shared = corners.astype(np.int8) @ Sparse(corners.T)
+    shared.data = shared.data >= 3
+    shared.eliminate_zeros()
+    _, body = connected_components(shared, directed=False)
+    owners = Sparse((np.ones(len(body), bool), (body, np.arange(len(body)))))
+    return owners @ members([block.nodes for block in mesh.blocks])
+
+
+def check_held(problem: Problem, expansion: Sparse) -> None:
+    """Refuse a body that can move rigidly. A steering node, outside the solids, is a body too."""
+    mesh, solids = problem.mesh, _solid_bodies(problem.mesh)
+    tied = np.zeros(len(mesh.xyz), bool)
+    for equations in problem.equations:
+        tied[equations.nodes] = True
+    steering = np.flatnonzero(tied & (solids.sum(axis=0) == 0))
+    bodies = [*np.split(solids.indices, solids.indptr[1:-1]), *steering[:, None]]
+    nodes = np.concatenate(bodies)
+    modes = Sparse(sparse.block_diag([rigid_modes(mesh.xyz[body]) for body in bodies]))
+
+    # A shared node moves with its first body. Every body must agree, and so must the constraints.
+    distinct, first = np.unique(nodes, return_index=True)
+    motion = expansion[:, dofs_of(distinct)] @ modes[dofs_of(first)]
+    violation = modes - motion[dofs_of(nodes)]
+    slack = np.repeat([1e-12 + 3 * _ROUNDING**2 * tied[body].sum() for body in bodies], 6)
+    slack.reshape(-1, 6)[solids.shape[0] :, 3:] = -1  # a single node does not turn
+    gram = Sparse(violation.T @ violation - sparse.diags_array(slack))
+    count, linked = connected_components(gram + sparse.block_diag([np.ones((6, 6))] * len(bodies)))
+    for group in (np.flatnonzero(linked == label) for label in range(count)):
+        matrix, slides = gram[group][:, group].toarray(), group % 6 < 3
+        if not (loose := _null_space(matrix)).size:
+            continue
+        shares = (loose**2).sum(axis=1) * ~slides
+        if (sliding := _null_space(matrix[slides][:, slides])).size:
+            group, shares = group[slides], (sliding**2).sum(axis=1)
+        index, mode = divmod(group[np.argmax(shares > 0.99 * shares.max())], 6)
+        body, axis = np.sort(bodies[index]), "xyz"[mode % 3]
+        joints = np.bincount(nodes)[body] > 1
+        node = mesh.node_ids[body[np.argmin(joints)]]
+        if len(body) == 1:
+            raise InputError(
+                f"Node {node} belongs to no solid element, and its equations do not hold it along "
+                f"{axis}. Add a support, or remove its force in that direction."
+            )
+        raise InputError(
+            f"The part that holds node {node} is free to move as a rigid body: it can "
+            f"{'slide along' if mode < 3 else 'turn about'} {axis} ({loose.shape[1]} of its "
+            f"motions are free). "
+            + "It is joined to the rest only through a node or an edge. " * bool(joints.any())
+            + "Add supports."
+        )
+
+
+def _null_space(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors[:, values < 1e-14 * values[-1]]
