@@ -12,7 +12,9 @@ from romnet.cli import main
 
 ROOT = Path(__file__).parents[2]
 BLOCKS = re.findall(
-    r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL | re.MULTILINE
+    r"^```(\w+)\n(.*?)^```",
+    (ROOT / "docs/tutorial.md").read_text("utf-8"),
+    re.DOTALL | re.MULTILINE,
 )
 
 
