@@ -67,7 +67,9 @@ def run(name: str, case: Case, folder: Path, skipped: list[str], repeats: int) -
     inputs = [str(path) for path in (case.study, case.temperatures) if path]
     command = [sys.executable, "-m", "romnet", "solve", *inputs, "-o", "out.npz"]
     whole, memory = min(measured(command, folder) for _ in range(repeats))
-    print(f"  romnet     {whole:8.2f} s {memory:6.2f} GB   the solve alone {alone:.2f} s", flush=True)
+    print(
+        f"  romnet     {whole:8.2f} s {memory:6.2f} GB   the solve alone {alone:.2f} s", flush=True
+    )
     for peer, command in case.peers.items():
         if peer not in skipped and shutil.which(command[0]):
             seconds, memory = measured(command, folder)

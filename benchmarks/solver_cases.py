@@ -28,7 +28,10 @@ class Case:
 
 def plate(folder: Path, inputs: Path, size: str) -> Case:
     peers, stem = inputs / "peers", inputs / f"reference-{size}"
-    for packed, name in (f"calculix-{size}.inp.gz", "job.inp"), (f"aster-{size}.mail.gz", "plate.mail"):
+    for packed, name in (
+        (f"calculix-{size}.inp.gz", "job.inp"),
+        (f"aster-{size}.mail.gz", "plate.mail"),
+    ):
         (folder / name).write_bytes(gzip.decompress((peers / packed).read_bytes()))
     for path in peers / "aster.comm", peers / "aster.export", inputs / "steel.csv":
         shutil.copyfile(path, folder / path.name)

@@ -74,7 +74,7 @@ class FullSolver:
     def steps(
         self, field: Floats, guess: Floats | None = None, tolerance: float | None = None
     ) -> Iterator[Step]:
-        """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves iterations."""
+        """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves work."""
         structure, stiffness = self.structure, self.stiffness
         tolerance = tolerance or (TIGHT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
         body = Body(structure, field)
@@ -100,8 +100,8 @@ def _failure(structure: Structure, time: float, residual: float, tolerance: floa
         "The load has probably reached the collapse load at this temperature: lower it, or give "
         "the material its hardening."
         if time > 0 and structure.problem.loads
-        else "Look for a load far beyond collapse, a material that softens, or a mechanism such as a "
-        "single row of reduced-integration elements."
+        else "Look for a load far beyond collapse, a material that softens, or a mechanism such "
+        "as a single row of reduced-integration elements."
     )
     return (
         f"No equilibrium beyond time {between(structure.times, time):.6g} of "

@@ -83,7 +83,7 @@ def _pack(problem: Problem, block: Block, rows: Ints, material: Material) -> Pac
         added = np.moveaxis(projector @ by_element / 3, 1, -1)
         dilatation = aligned_copy(added.reshape(gradients.shape))
     weights *= (np.arange(padded.size) < len(rows)).reshape(-1, 1, WIDTH)
-    # One order below the displacement, as the strain is: a richer thermal strain gives false stress.
+    # One order below the displacement, like the strain: a richer thermal strain gives false stress.
     heat = shape.linear.values(points)
     if not shape.quadratic:
         heat = np.full_like(heat, 1 / shape.corners)

@@ -41,7 +41,9 @@ def check_held(problem: Problem, expansion: Sparse) -> None:
     steering = np.flatnonzero(tied & (solids.sum(axis=0) == 0))
     bodies = [*np.split(solids.indices, solids.indptr[1:-1]), *steering[:, None]]
     nodes = np.concatenate(bodies)
-    modes = Sparse(sparse.block_diag([rigid_modes(mesh.xyz[body]) for body in bodies]))
+    entries = np.concatenate([rigid_modes(mesh.xyz[body]) for body in bodies]).reshape(-1, 3, 6)
+    owners = np.repeat(np.arange(len(bodies)), list(map(len, bodies)))
+    modes = Sparse(sparse.bsr_array((entries, owners, np.arange(len(nodes) + 1))))
 
     # A shared node moves with its first body. Every body must agree, and so must the constraints.
     distinct, first = np.unique(nodes, return_index=True)

@@ -14,7 +14,6 @@ from romnet.mechanics.structure import Structure, between
 _LINEAR_ACCURACY = 0.07  # more is wasted while the plastic zone still moves
 _ELASTIC_ACCURACY = 1e-3
 _COARSE_EVERY = 4  # iterations between updates of the coarse levels
-_SINGLE_ERROR = 1e-4  # the most that a single-precision matrix may add to the elastic compliance
 # A step has run away once it moves this many times the displacements so far, and this share of
 # the part's size. It is then cut.
 _RUNAWAY, _RUNAWAY_SHARE = 30, 0.05
@@ -139,15 +138,18 @@ class Newton:
         if self._stiffness.top.bandwidth:
             return x + change
         left, relative = self._unbalanced(x + change, elastic=True)
-        rounding = abs(left @ change) > _SINGLE_ERROR * abs(residual @ change)
-        if rounding and self._matrix.data.dtype != np.float64:
-            self._use(np.float64)
-            return self._elastic_guess(x)
-        if relative and (error := self._solver.solve(left, _ELASTIC_ACCURACY)[:, None]).any():
-            x, wanted = x - error, _DISPLACEMENT_ERROR * self._asked * np.linalg.norm(x + change)
-            needed = float(relative * wanted / np.linalg.norm(error))
-            self._tolerance = min(self._tolerance, max(needed, TIGHT_TOLERANCE))
-        return x + change
+        if not relative or not (size := np.linalg.norm(x + change)):
+            return x + change
+        error = self._solver.solve(left, _ELASTIC_ACCURACY)[:, None]
+        share, wanted = float(np.linalg.norm(error) / size), _DISPLACEMENT_ERROR * self._asked
+        if self._matrix.data.dtype != np.float64:
+            # With an exact matrix, the new residual would do no work on the correction.
+            work = self._unbalanced(x + change - error, elastic=True)[0] @ error
+            if share * abs(work) > wanted * abs(left @ error):
+                self._use(np.float64)
+                return self._elastic_guess(x)
+        self._tolerance = min(self._tolerance, max(relative * wanted / share, TIGHT_TOLERANCE))
+        return x + change - error
 
     def _unbalanced(self, x: Floats, elastic: bool = False) -> tuple[Floats, float]:
         """The residual, and its norm over that of the loads and reactions."""

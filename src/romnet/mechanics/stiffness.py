@@ -8,8 +8,8 @@ from scipy import sparse
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
-from romnet.lanes import WIDTH, aligned
 from romnet.errors import InputError
+from romnet.lanes import WIDTH, aligned
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.blocks import Blocks, find_slots
 from romnet.mechanics.kernels.elements import add_stiffness
@@ -38,7 +38,7 @@ class Stiffness:
         check_held(structure.problem, constraints.expansion)
         self._budget = max(_DIRECT_BUDGET, _BUDGET_PER_BLOCK * graph.nnz)
         self._tied = any(len(equations.rows) for equations in structure.problem.equations)
-        # The level's graph covers the matrix before the equations too, so that its strips suit both.
+        # The level's graph covers the matrix before the equations too, so its strips suit both.
         coupled = graph + linear.coarse_graph(graph, constraints.expansion) if self._tied else graph
         self.top = Level.build(coupled, constraints.free, self._budget)
         self.expansion = constraints.expansion[:, self.top.dofs]

@@ -181,7 +181,10 @@ def galerkin(
     partial: Floats,
     total: Floats,
 ) -> None:
-    """Rows of out = left (L + D / 2) right, with `middle` L + D. The last four are scratch, and `place` holds -1."""
+    """Rows of out = left (L + D / 2) right, with `middle` L + D.
+
+    The last four are scratch, and `place` holds -1.
+    """
     for i in range(start, stop):
         count = 0
         for k in range(at(left.starts, i), at(left.starts, i + 1)):

@@ -81,7 +81,7 @@ class Level:
     """The numbering and pattern of one matrix of the hierarchy.
 
     Its nodes are numbered strip by strip, all even strips first. Two strips of one parity share no
-    neighbour, so threads can sweep them at once, with a result that does not depend on their number.
+    neighbour, so threads can sweep them at once, with the same result for any number of them.
     """
 
     order: Ints  # the node that each row stands for
