@@ -87,9 +87,9 @@ def accuracy(model, count, unusual):
         errors += list(found["error"])
         estimates += list(local.estimated_error)
         print(
-            f"{name} ({len(fields)}): without fallback, mean error {found['error'].mean():.2%}, worst "
-            f"{found['error'].max():.2%}, of the peak {found['peak_error'].mean():.2%}; by default, "
-            f"worst {kept['error'].max():.2%}, {default.fell_back.sum()} fell back"
+            f"{name} ({len(fields)}): without fallback, mean error {found['error'].mean():.2%}, "
+            f"worst {found['error'].max():.2%}, of the peak {found['peak_error'].mean():.2%}; "
+            f"by default, worst {kept['error'].max():.2%}, {default.fell_back.sum()} fell back"
         )
     close = np.mean(abs(np.log2(np.divide(estimates, errors))) <= 1)
     rank = spearmanr(errors, estimates).statistic

@@ -78,10 +78,8 @@ def main(path, work, count, only):
         start = time.perf_counter()
         predict(fields)
         cost = 1000 * (time.perf_counter() - start) / len(fields)
-        print(
-            f"{name} | {modes} | {errors['error'].mean():.2%} | {errors['peak_error'].mean():.2%} | {cost:.1f}",
-            flush=True,
-        )
+        means = [f"{errors[kind].mean():.2%}" for kind in ("error", "peak_error")]
+        print(name, modes, *means, f"{cost:.1f}", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,22 +13,25 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 16
 Vector = Any  # `Lanes` as a kernel sees it
 
+intrinsic: Any = extending.intrinsic  # whose first argument callers do not pass
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 inlined: Any = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 _INT = ir.IntType(32)
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64, zeros: bool = True) -> NDArray[Any]:
-    """An array that starts on a cache line, with room to read a whole vector at their last entry."""
+def aligned(
+    shape: tuple[int, ...], dtype: DTypeLike = np.float64, zeros: bool = True
+) -> NDArray[Any]:
+    """An array that starts on a cache line, with room to read a vector at its last entry."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = (np.zeros if zeros else np.empty)(size + 64 + 8 * WIDTH, np.uint8)
     start = -memory.ctypes.data % 64

@@ -32,9 +32,14 @@ def available() -> int:
     return 1 if getattr(_state, "busy", False) else _size()
 
 
+def stop_splitting() -> None:
+    """Mark the calling thread as one of many that already run side by side."""
+    _state.busy = True
+
+
 @cache
 def pool() -> Executor:
-    return ThreadPoolExecutor(_size(), "romnet", lambda: setattr(_state, "busy", True))
+    return ThreadPoolExecutor(_size(), "romnet", stop_splitting)
 
 
 @cache

@@ -39,7 +39,7 @@ def test_from_sample_to_validation(here, capsys):
     assert run("solve tiny.toml new.npy -o full.npz") == 0
     assert run("predict tiny.romnet new.npy -o out.npz --no-fallback") == 0
     assert "4 fields: 4 by the local models" in capsys.readouterr().out
-    assert run("validate tiny.romnet new.npy --json") == 0
+    assert run("validate tiny.romnet --json new.npy") == 0
 
     full, predicted = np.load("full.npz"), np.load("out.npz")
     weights = full["point_weight"]
@@ -210,9 +210,10 @@ def test_two_runs_on_one_output_leave_one_whole_result(here):
     ],
 )
 def test_commands_import_only_what_they_need(here, line, absent):
-    script = (
-        f"import sys, romnet.cli; romnet.cli.main({line.split()}); print({absent!r} in sys.modules)"
-    )
+    script = f"""
+import atexit, sys, romnet.cli
+atexit.register(lambda: print({absent!r} in sys.modules))
+romnet.cli.main({line.split()})"""
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
 
     assert output.splitlines()[-1] == "False"

@@ -42,7 +42,8 @@ def stored(work, pattern):
     return {path.name: path.stat().st_mtime_ns for path in work.glob(f"*/{pattern}")}
 
 
-def test_other_clusters_repeat_no_full_solve(tiny_model, work):
+def test_other_clusters_repeat_no_full_solve(tiny_model, work, monkeypatch):
+    monkeypatch.delattr(Thermoplasticity, "solve")
     before = stored(work, "solve-*")
     model = romnet.train(changed(tiny_model.study, clusters=2), work=work)
 
@@ -51,11 +52,11 @@ def test_other_clusters_repeat_no_full_solve(tiny_model, work):
     assert stored(work, "solve-*") == before
 
 
-def test_another_failure_strain_repeats_only_the_validation(tiny_model, work):
+def test_another_failure_strain_repeats_nothing(tiny_model, work):
     before = stored(work, "*")
     romnet.train(tiny_model.with_failure_strain(0.2).study, work=work)
 
-    assert [name.split("-")[0] for name in stored(work, "*").keys() - before] == ["validation"]
+    assert stored(work, "*") == before
 
 
 def test_a_killed_run_resumes_and_gives_the_same_model(tiny_model, tiny_study, tmp_path):

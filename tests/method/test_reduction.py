@@ -12,9 +12,9 @@ from romnet.mechanics.physics import Thermoplasticity
 from romnet.method import cubature
 from romnet.method.inputs import Drawn, Joined, Subset
 from romnet.method.pod import Pod
-from romnet.method.predictor import Solvers
 from romnet.method.products import TallMatrix
 from romnet.method.reduced import ReducedSolver, Space
+from romnet.method.solvers import Solvers
 from romnet.method.training.building import Builder
 
 

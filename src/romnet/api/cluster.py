@@ -62,7 +62,7 @@ class _Parcel(WorkerPlugin):
 def _call(name: str, task: bytes) -> Any:
     function, item = pickle.loads(task)
     parcel: Any = get_worker().plugins[name]
-    threads._state.busy = True  # Dask runs a task on each of a worker's threads: do not split
+    threads.stop_splitting()  # Dask runs a task on each of a worker's threads: do not split
     with threads.single_blas():
         return function(parcel.opened(), item)
 

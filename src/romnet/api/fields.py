@@ -36,7 +36,13 @@ class Named:
 
 
 def as_study(study: Study | PathLike, last_step: int | None = None) -> Study:
-    return study if isinstance(study, Study) else Study.load(study, last_step=last_step)
+    if not isinstance(study, Study):
+        return Study.load(study, last_step=last_step)
+    if last_step is not None:
+        raise InputError(
+            "A loaded study has its steps. Give last_step to Study.load, or give a path."
+        )
+    return study
 
 
 def checked(physics: Thermoplasticity, inputs: Inputs, names: Sequence[str]) -> Named:

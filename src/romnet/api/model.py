@@ -35,7 +35,8 @@ class Model:
 
     def __repr__(self) -> str:
         error = self.record.validation.mean_error
-        return f"<romnet.Model of {self.study.name!r}: {len(self.net.dictionary)} clusters, error {error:.2%}>"
+        clusters = len(self.net.dictionary)
+        return f"<romnet.Model of {self.study.name!r}: {clusters} clusters, error {error:.2%}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.study, self.net, self.record, self.sampler)
@@ -70,6 +71,9 @@ class Model:
         changed = tuple(
             replace(m, failure_strain=strains.get(m.name, m.failure_strain)) for m in materials
         )
+        for material in changed:
+            if (material.yield_stress or material.norton) and not material.failure_strain:
+                raise InputError(f"{material.name!r} can yield, so it needs a failure strain too.")
         return replace(
             self, study=replace(self.study, problem=replace(self.study.problem, materials=changed))
         )
@@ -78,7 +82,7 @@ class Model:
         """Checked random fields. Training's streams are "train" and "generated"."""
         if self.sampler is None:
             raise InputError(
-                f"The model {self.study.name!r} has no random model to draw fields from. Give fields."
+                f"The model {self.study.name!r} has no random model to draw from. Give fields."
             )
         if count < 1 or seed < 0:
             raise InputError(
@@ -99,8 +103,6 @@ class Model:
         """Return `Results`, or stream them into the file `output` and return a count of the
         fields that each solver answered."""
         io.check_destination(output)
-        if selector not in ("network", "true"):
-            raise InputError(f"The selector is 'network' or 'true', not {selector!r}.")
         named = io.given(self.study, self.physics, fields)
         counts = {"local": 0, "master": 0, "full": 0}
 
@@ -121,7 +123,7 @@ class Model:
         fallback: bool = True,
         damage_law: damage.DamageLaw | None = None,
     ) -> Iterator[tuple[Results, np.ndarray]]:
-        """Results for consecutive stretches of checked fields, with the level that answered each."""
+        """Results for one stretch of checked fields after another, with each one's level."""
         predictor, start = self.stress_predictor if damage_law else self.predictor, 0
         for answers in predictor.predict(fields, selector, fallback):
             rows = np.arange(start, start := start + len(answers.level))
@@ -131,7 +133,7 @@ class Model:
                     "its batch). Such answers have an infinite estimated error; allow fallback.",
                     stacklevel=2,
                 )
-            outputs = answers.outputs | {
+            outputs: dict[str, Any] = answers.outputs | {
                 "cluster": answers.cluster,
                 "membership": answers.membership,
                 "estimated_error": answers.estimated_error,

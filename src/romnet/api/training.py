@@ -18,6 +18,7 @@ from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.method import training
+from romnet.method.training.run import digest
 from romnet.study import Study
 
 
@@ -62,8 +63,11 @@ def train(
             found, key = examples.drawn_examples(study, physics)
         else:
             found, key = examples.own_examples(study, own)
-        measure = [material.failure_strain for material in problem.materials]
-        run = training.Run(physics, found, settings, store, pool, shown(progress), key, measure)
+        # Errors are relative, so only the ratios of the failure strains bear on training.
+        strains = [m.failure_strain for m in problem.materials if m.failure_strain]
+        if len(set(strains)) > 1:
+            key = digest(key, [round(strain / max(strains), 9) for strain in strains])
+        run = training.Run(physics, found, settings, store, pool, shown(progress), key)
         if solver == "calculix":  # find out now, not after hundreds of solves
             first = found.pool[found.validation[:1]]
             (solution,) = run.solutions(first, "First solve by CalculiX")
@@ -76,7 +80,7 @@ def train(
         remedy = (
             "Give more fields of your own, or a [temperature.random] model of how they vary."
             if found.held_out is not None
-            else "Raise training.max_full_solves or training.fields, or the tolerance."
+            else "Allow more fields or training.max_full_solves, or raise the tolerance."
         )
         if settings.dictionary == "paper":
             remedy = 'Raise training.solves_per_cluster, or use dictionary = "master".'

@@ -15,7 +15,7 @@ from romnet.errors import InputError
 from romnet.formats.fields import FieldSource
 from romnet.method.inputs import Subset
 from romnet.method.predictor import LOCAL
-from romnet.method.protocol import Outputs, Physics
+from romnet.method.protocol import Outputs, Physics, finite_errors
 
 
 def _outputs(physics: Physics, field: Floats) -> Outputs:
@@ -56,8 +56,8 @@ def validate(
             rows = np.arange(first, first := first + len(answers.level))
             for row, truth in enumerate(pool.map(_outputs, physics, inputs[rows], len(rows))):
                 ours = {name: values[row, None] for name, values in answers.outputs.items()}
-                for name, value in physics.errors(
-                    ours, {k: v[None] for k, v in truth.items()}
+                for name, value in finite_errors(
+                    physics, ours, {k: v[None] for k, v in truth.items()}
                 ).items():
                     columns.setdefault(name, []).append(value)
                 advance()

@@ -1,7 +1,7 @@
 """The commands and their options. Each option is named as the public call's argument."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _FIELDS = "temperature fields: a file (.npy, .npz, .h5, .csv, .vtu, .xdmf, .frd), folder or glob"
@@ -43,7 +43,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
 }
 
 
-def parser() -> ArgumentParser:
+def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     root = ArgumentParser(
         prog="romnet", description="Damage fields of hot parts under uncertain temperatures."
     )
@@ -113,4 +113,21 @@ def parser() -> ArgumentParser:
 
     add = command("export", "write the problem as a deck", "study fields?", "the deck (.inp)")
     add("--solver", choices=("calculix", "abaqus"), default="calculix", help="default calculix")
-    return root
+    return root, commands.choices
+
+
+def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command and its options. Prints the help, the version or a fault itself, and exits."""
+    root, commands = _parsers()
+    if not words or words[0] not in commands:
+        if root.parse_args(words).version:
+            from importlib.metadata import version
+
+            print(f"romnet {version('romnet')}")
+            root.exit()
+        root.error("give a command; `romnet demo` is a good first one")
+    name, *rest = words
+    studies = [word for word in rest if word.lower().endswith((".toml", ".inp"))]
+    if name == "train" and len(studies) == 1:  # lest a list of --fields swallow it
+        rest.insert(0, rest.pop(rest.index(studies[0])))
+    return name, vars(commands[name].parse_intermixed_args(rest))

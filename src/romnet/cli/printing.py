@@ -43,7 +43,8 @@ def _validation(found: dict[str, Any]) -> Iterator[str]:
         f"{found['full_solve_seconds']:.3g} s: {found['speedup']:.3g} times faster."
     )
     if found["fields_without_damage"]:
-        yield f"{found['fields_without_damage']} fields have no damage; their error is that of the stress."
+        count = found["fields_without_damage"]
+        yield f"{count} fields have no damage; their error is that of the stress."
 
 
 def _statistics(found: dict[str, Any]) -> Iterator[str]:

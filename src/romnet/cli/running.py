@@ -8,7 +8,7 @@ from typing import Any
 
 import romnet
 from romnet.cli import printing
-from romnet.cli.arguments import parser
+from romnet.cli.arguments import parse
 
 _WITH_PROGRESS = ("demo", "solve", "train", "predict", "validate", "uq")
 
@@ -32,15 +32,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    root = parser()
-    options = vars(root.parse_args(arguments))
-    if options.pop("version"):
-        from importlib.metadata import version
-
-        print(f"romnet {version('romnet')}")
-        return 0
-    if (command := options.pop("command")) is None:
-        root.error("give a command; `romnet demo` is a good first one")
+    command, options = parse(sys.argv[1:] if arguments is None else arguments)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
         try:

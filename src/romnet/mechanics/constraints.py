@@ -91,8 +91,8 @@ def _supports(problem: Problem) -> tuple[Floats, Bools, Sparse]:
     for equations in problem.equations:  # a node outside the solids may steer others
         fixed[equations.nodes] = False
     frames[held], fixed[held] = axes, stiff | fixed[held]
-    index, axis, time = np.nonzero(motion)
-    entries = motion[index, axis, time], (3 * held[index] + axis, time)
+    moved, axis, time = np.nonzero(motion)
+    entries = motion[moved, axis, time], (3 * held[moved] + axis, time)
     return frames, fixed.ravel(), Sparse(entries, (3 * count, len(times)))
 
 

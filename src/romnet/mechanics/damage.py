@@ -37,7 +37,7 @@ def by_law(
     damage = np.asarray(law(outputs["stress"], outputs["plastic_strain"], temperature))
     if damage.shape != temperature.shape or not np.isfinite(damage).all():
         raise InputError(
-            f"The damage law must return finite numbers of shape {temperature.shape}, a row a field; "
+            f"The damage law must return finite numbers of shape {temperature.shape}; "
             f"it returned shape {damage.shape}, with {np.sum(~np.isfinite(damage))} that are not."
         )
     return damage
@@ -68,7 +68,7 @@ def errors(
     says so.
     """
     factors = damage_per_strain(structure)
-    of_stress = ~truth["plastic_strain"].any(axis=1)
+    of_stress = np.count_nonzero(truth["plastic_strain"], axis=1) == 0
     ours, theirs = (
         np.where(
             of_stress[:, None],

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from romnet.arrays import Floats, Ints
@@ -28,7 +30,7 @@ class Group:
     values: Floats  # (points, nodes) shape functions
     packs: Packs
 
-    def unpack(self, packed: Floats) -> Floats:
+    def unpack(self, packed: NDArray[Any]) -> NDArray[Any]:
         """(packs, ..., 16) to (elements, ...)."""
         return np.moveaxis(packed, -1, 1).reshape(-1, *packed.shape[1:-1])[: len(self.elements)]
 

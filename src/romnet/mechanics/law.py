@@ -1,7 +1,6 @@
 """A material packed into the flat array that the constitutive routine reads."""
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from romnet.arrays import Floats
 from romnet.mechanics.curve import Curve
@@ -25,7 +24,7 @@ def thermal_strain(material: Material, temperature: Floats) -> Floats:
     if expansion.kind == "elongation":
         return curve(temperature)
     row = np.maximum(np.searchsorted(curve.x, temperature) - 1, 0)
-    whole_rows = cumulative_trapezoid(curve.y, curve.x, initial=0)[row]
+    whole_rows = np.r_[0, np.cumsum(np.diff(curve.x) * (curve.y[1:] + curve.y[:-1]) / 2)][row]
     return whole_rows + (curve.y[row] + curve(temperature)) / 2 * (temperature - curve.x[row])
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.mechanics.mesh import Mesh
@@ -57,7 +57,9 @@ def nearest_on_faces(mesh: Mesh, faces: Ints, points: Floats, reach: float) -> P
     places = Places.nowhere(len(points))
     if not len(faces):
         return places
-    bounds = np.minimum(KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0], reach)
+    bounds = np.minimum(
+        scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0], reach
+    )
     for shape, where, nodes in mesh.face_nodes(faces):
         block, _, _ = next(mesh.split(faces[where, 0]))
         face_reference = block.shape.reference[block.shape.faces[faces[where[0], 1]]]
@@ -107,7 +109,7 @@ def _candidates(
     levels = np.frexp(sizes)[1]  # like sizes are searched together, or graded meshes would be slow
     for level in np.unique(levels):
         (members,) = np.nonzero(levels == level)
-        tree, radius = KDTree(centres[members]), halves[members].max()
+        tree, radius = scipy.spatial.KDTree(centres[members]), halves[members].max()
         for start in range(0, len(points), _CHUNK):
             part = slice(start, start + _CHUNK)
             found = tree.query_ball_point(points[part], radius + margins[part], p=np.inf)

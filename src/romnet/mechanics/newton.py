@@ -119,6 +119,8 @@ class Newton:
 
     def _first_guess(self, start: float, end: float, x: Floats, retry: bool) -> Floats:
         if self._guess is not None and not retry:
+            if start == 0:
+                self._elastic_guess(x)  # for the precision that it shows to be needed
             return x + (between(self._guess, end) - between(self._guess, start))[:, None]
         if start % 1 == 0 and self._structure.turns[int(start)]:
             return self._elastic_guess(x)

@@ -1,6 +1,6 @@
 """Strain and material at a few integration points: what a hyper-reduced model evaluates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +31,7 @@ def _locate(geometry: Geometry, points: Ints) -> Iterator[tuple[Group, Ints, Int
 
 
 def _rows_to_sparse(
-    parts: list[tuple[Ints, Ints, Floats]], shape: tuple[int, int]
+    parts: Sequence[tuple[Ints, Ints, Floats]], shape: tuple[int, int]
 ) -> sparse.csr_array:
     rows, columns, values = (
         np.concatenate([a.ravel() for a in arrays])
@@ -99,7 +99,9 @@ class Sample:
         return state
 
     def stress(self, step: int, strain: Floats, state: Floats) -> Floats:
-        return self._update(step, strain, state, False, aligned(strain.shape, np.float32, zeros=False))
+        return self._update(
+            step, strain, state, False, aligned(strain.shape, np.float32, zeros=False)
+        )
 
     def advance(self, step: int, strain: Floats, state: Floats) -> Floats:
         return self._update(step, strain, state, True, state.copy())

@@ -60,7 +60,9 @@ class Recovery:
     def residuals(self, fields: Floats, trajectories: Trajectories) -> Floats:
         steps = np.arange(len(self._structure.problem.times))
         forces = self._run(fields, trajectories, steps, 2)[2]
-        return np.array([self._residual(forces[step], step)[:, : len(fields)] for step in steps])
+        return np.array(
+            [self._residual(forces[step], step)[:, : len(fields)] for step in steps.tolist()]
+        )
 
     def _indicator(self, at_points: Floats, forces: Floats, watched: Ints) -> Floats:
         """The strain that would take up the residual locally, over the plastic strain.

@@ -63,7 +63,7 @@ class Stiffness:
     def _is_singular(self) -> bool:
         """Whether the lowest eigenvalue, by inverse iteration, is lost in rounding."""
         matrix, solver = self.uniform(2.0, 1.0, np.float64), self.solver(np.float64)
-        mode = np.random.default_rng(0).standard_normal(len(self.top.dofs))
+        mode: Floats = np.random.default_rng(0).standard_normal(len(self.top.dofs))
         mode = self.restriction @ (self.expansion @ mode)
         diagonal = np.einsum("nii->ni", matrix.data[self.top.diagonal]).ravel()
         try:

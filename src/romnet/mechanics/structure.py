@@ -87,7 +87,7 @@ class Structure:
 
     @cached_property
     def turns(self) -> Bools:
-        """For each step, whether the loading leaves the direction that it had in the step before."""
+        """For each step, whether the loading leaves the direction of the step before."""
         motions = [m.amplitude(self.times) for s in self.problem.supports for m in s.motions]
         amplitudes = np.column_stack([self.force_amplitudes, self.frame_amplitudes, *motions])
         rates = np.diff(amplitudes, axis=0) / np.diff(self.times)[:, None]

@@ -6,9 +6,8 @@ stress passes exactly where the dependent mesh matches or subdivides the other o
 """
 
 import numpy as np
+import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
@@ -41,7 +40,7 @@ def tie(
     apart = weights[:, nodes].diagonal() == 0  # not of the very element that it would follow
     caught = (places.distances <= limits) & apart
     if not caught.any():
-        nearest = KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0].min()
+        nearest = scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0].min()
         raise InputError(
             f"{name}: the tie catches no node; the nearest is "
             f"{min(nearest, places.distances.min()):.3g} from the other side. "
@@ -90,7 +89,7 @@ def cyclic(
             "Check the two sets and the axis."
         )
 
-    twins = other[KDTree(meridian[other]).query(meridian[nodes])[1]]
+    twins = other[scipy.spatial.KDTree(meridian[other]).query(meridian[nodes])[1]]
     turns = polar[nodes] / polar[twins]
     middle = np.angle((turns / np.abs(turns)).sum())
     measured = float(middle + np.median(np.angle(turns * np.exp(-1j * middle))))
@@ -100,7 +99,9 @@ def cyclic(
         angles = [*(np.copysign(2 * np.pi / n, measured) for n in counts), measured]
     else:
         angles = [np.copysign(2 * np.pi / sectors, measured)]
-    rotations = [Rotation.from_rotvec(angle * axis).as_matrix() for angle in angles]
+    rotations = [
+        scipy.spatial.transform.Rotation.from_rotvec(angle * axis).as_matrix() for angle in angles
+    ]
     fits = [
         _fit(mesh, np.union1d(other, central), (mesh.xyz[nodes] - point) @ rotation + point)
         for rotation in rotations
@@ -126,7 +127,7 @@ def cyclic(
 
 def _fit(mesh: Mesh, cut: Ints, points: Floats) -> tuple[sparse.csr_array, Floats]:
     """Weights that interpolate on the nodes `cut` at `points`, and the gaps over the local size."""
-    distances, nearest = KDTree(mesh.xyz[cut]).query(points, k=2)
+    distances, nearest = scipy.spatial.KDTree(mesh.xyz[cut]).query(points, k=2)
     spacings = np.minimum(distances[:, 1], np.ptp(mesh.xyz, axis=0).max())
     if (distances[:, 0] < 1e-3 * spacings).all():
         matched = sparse.eye_array(len(mesh.xyz), format="csr")[cut[nearest[:, 0]]]

@@ -5,8 +5,8 @@ units of what two meshes of one part may differ by.
 """
 
 import numpy as np
+import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from romnet.arrays import Floats
 from romnet.mechanics.locate import interpolation, locate, nearest_on_faces
@@ -34,7 +34,7 @@ def from_cloud(cloud: Floats, points: Floats) -> tuple[sparse.csr_array, Floats]
     A point strays if it lies in a hole between them, or off the sheet that they form.
     """
     cloud, copy_of, copies = np.unique(cloud, axis=0, return_inverse=True, return_counts=True)
-    tree, count = KDTree(cloud), min(_NEIGHBOURS, len(cloud))
+    tree, count = scipy.spatial.KDTree(cloud), min(_NEIGHBOURS, len(cloud))
     distances, near = tree.query(points, range(1, count + 1))
     radii = tree.query(cloud[near[:, 0]], [count // 2 + 1])[0] + 1e-100
     weights, misses = np.empty(near.shape), np.empty(len(points))

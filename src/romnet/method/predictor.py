@@ -1,23 +1,22 @@
-"""The online phase: networks, local model, recovery, estimate and, where needed, a costlier solve."""
+"""The online phase: networks, local model, recovery, estimate and, if needed, a costlier solve."""
 
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from romnet import threads
 from romnet.arrays import Bools, Floats, Ints
+from romnet.errors import InputError, SolveError
 from romnet.method import subspaces
 from romnet.method.inputs import Inputs, batches
 from romnet.method.protocol import LANES, Outputs, Physics, images
-from romnet.method.reduced import ReducedModel, ReducedSolver, Space
 from romnet.method.romnet import Calibration, RomNet, Selector
+from romnet.method.solvers import BATCH, Solvers
 
 LOCAL, MASTER, FULL = range(3)
 TRUSTED = 2  # an estimate up to this many times the tolerance passes
-_BATCH = 256  # inputs that a reduced model solves at once
 _INPUT_BYTES = 250e6  # held at once,
 _OUTPUT_BYTES = 400e6  # and the same for outputs
 
@@ -36,65 +35,6 @@ def choose(physics: Physics, selector: Selector, inputs: Floats) -> tuple[Floats
     features = selector.features(inputs)
     seen = images(physics, inputs) if selector.sees_images else features
     return features, selector.classifier.probabilities(seen)
-
-
-class Solvers:
-    """The models of one space, each made ready when it is first needed."""
-
-    def __init__(self, physics: Physics, space: Space) -> None:
-        self.physics, self.space = physics, space
-        self._ready: dict[ReducedModel, ReducedSolver] = {}
-        self._lock = threading.Lock()
-
-    def __getitem__(self, model: ReducedModel) -> ReducedSolver:
-        with self._lock:
-            if model not in self._ready:
-                self._ready[model] = ReducedSolver(self.physics, self.space, model)
-            return self._ready[model]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Solvers, (self.physics, self.space)
-
-    def solve(
-        self, models: tuple[ReducedModel, ...], choice: Ints, inputs: Floats, offset: Floats | None
-    ) -> tuple[Floats, Bools]:
-        """Each input by the model chosen for it: coordinates, and whether it converged."""
-        jobs = []
-        for model in dict.fromkeys(models):
-            rows = np.flatnonzero(np.array([other is model for other in models])[choice])
-            size = min(_BATCH, max(2 * LANES, len(inputs) // threads.available()))
-            jobs += [(model, part) for part in np.array_split(rows, -(-len(rows) // size) or 1)]
-        jobs = sorted((job for job in jobs if len(job[1])), key=lambda job: -len(job[1]))
-
-        def solve(job: tuple[ReducedModel, Ints]) -> tuple[Floats, Bools]:
-            model, rows = job
-            return self[model].solve(inputs[rows], None if offset is None else offset[rows])
-
-        coordinates = np.zeros((len(inputs), self.space.steps, len(self.space.modes)), np.float32)
-        converged = np.zeros(len(inputs), bool)
-        for (_, rows), (found, done) in zip(
-            jobs, threads.stream(solve, jobs, len(jobs)), strict=True
-        ):
-            coordinates[rows, :, : found.shape[2]], converged[rows] = found, done
-        return coordinates, converged
-
-    def recover(self, inputs: Floats, coordinates: Floats) -> tuple[Outputs, Floats]:
-        """The outputs and error indicators of any number of inputs."""
-        parts = [slice(start, start + LANES) for start in range(0, len(inputs), LANES)]
-
-        def recover(part: slice) -> tuple[Outputs, Floats]:
-            return self.physics.recover(inputs[part], self.space.trajectories(coordinates[part]))
-
-        outputs: Outputs = {}
-        indicator = np.empty(len(inputs))
-        for part, (found, indicator[part]) in zip(
-            parts, threads.stream(recover, parts, len(parts)), strict=True
-        ):
-            for name, values in found.items():
-                if name not in outputs:
-                    outputs[name] = np.empty((len(inputs), *values.shape[1:]), values.dtype)
-                outputs[name][part] = values
-        return outputs, indicator
 
 
 class Predictor:
@@ -116,9 +56,11 @@ class Predictor:
         fallback: bool = True,
     ) -> Iterator[Answers]:
         """Answers for consecutive stretches of the inputs, in bounded memory."""
-        net = self.net
+        if selector not in ("network", "true"):
+            raise InputError(f"The selector is 'network' or 'true', not {selector!r}.")
+        net, done = self.net, 0
         each = 4 * (2 * net.selector.features.mean.size + net.space.steps * len(net.space.modes))
-        held = int(np.clip(_INPUT_BYTES * 2 / each, LANES, 8 * _BATCH))
+        held = int(np.clip(_INPUT_BYTES * 2 / each, LANES, 8 * BATCH))
         recovered = LANES * int(
             np.clip(_OUTPUT_BYTES / (12 * LANES * net.space.vectors.shape[1]), 2, 32)
         )
@@ -136,15 +78,18 @@ class Predictor:
                 )
                 level = np.full(len(answer[1]), LOCAL)
                 if fallback:
-                    self._fall_back(batch[part], coordinates[part], converged[part], *answer, level)
+                    self._fall_back(
+                        batch[part], coordinates[part], converged[part], *answer, level, done
+                    )
+                done += len(level)
                 yield Answers(answer[0], cluster[part], membership[part], answer[1], level)
 
     def true_distances(self, inputs: Floats, features: Floats) -> Floats:
-        """From each input to each medoid, by a simplified simulation: the paper's true classifier."""
+        """From each input to each medoid, by a simplified simulation: the true classifier."""
         labeller = self.net.labeller
 
         def distances(part: slice) -> Floats:
-            coordinates = np.empty(0)
+            coordinates: Floats = np.empty(0)
             if labeller.route == "scout":
                 coordinates = subspaces.trajectories(self.solvers[labeller.scout], inputs[part])
             found = subspaces.snapshots(
@@ -152,7 +97,7 @@ class Predictor:
             )
             return self.net.clustering.distances_of(found)
 
-        size = _BATCH if labeller.route == "scout" else 1
+        size = BATCH if labeller.route == "scout" else 1
         parts = [slice(start, start + size) for start in range(0, len(inputs), size)]
         return np.concatenate(list(threads.stream(distances, parts, len(parts))))
 
@@ -170,6 +115,7 @@ class Predictor:
         outputs: Outputs,
         estimate: Floats,
         level: Ints,
+        first: int,
     ) -> None:
         """Replace doubtful answers in place: by the master's, then by the full solver's."""
         net, limit = self.net, TRUSTED * self.net.tolerance
@@ -189,9 +135,12 @@ class Predictor:
             for name, values in found.items():
                 outputs[name][rows] = values
 
-        def in_full(row: int) -> Outputs:
+        def in_full(row: np.intp) -> Outputs:
             guess = net.space.expand(coordinates[row]) if converged[row] else None
-            return self.physics.solve(inputs[row], guess).outputs
+            try:
+                return self.physics.solve(inputs[row], guess).outputs
+            except SolveError as error:
+                raise SolveError(f"Input {first + row} (from 0), solved in full: {error}") from None
 
         rows = np.flatnonzero(estimate > limit)
         for row, found in zip(rows, threads.stream(in_full, rows, len(rows)), strict=True):

@@ -26,7 +26,7 @@ def _has_wide_registers() -> bool:
 def _add_tile(
     a: Floats, first: int, down: int, along: int, ahead: int, panel: Floats, out: Floats, place: int
 ) -> None:
-    """out[place:] += 8 rows of a matrix, whose entries lie `down` and `along` in `a`, times a panel."""
+    """out[place:] += 8 rows, whose entries lie `down` and `along` in `a`, times a panel."""
     c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = like(a, 0)
     for k in range(len(panel)):
         u, v, i = load(panel, k * COLUMNS), load(panel, k * COLUMNS + WIDTH), first + k * along

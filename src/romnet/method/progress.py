@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-Advance = Callable[..., object]  # called with the number of things done, 1 by default
+Advance = Callable[..., Any]  # called with the number of things done, 1 by default
 # Called with the name of a job and its size, if known.
 Progress = Callable[[str, int | None], AbstractContextManager[Advance]]
 

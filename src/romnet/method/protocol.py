@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 from scipy import sparse
 
 from romnet.arrays import Floats, Ints
@@ -88,3 +89,10 @@ class Physics(Protocol):
 def images(physics: Physics, inputs: Floats) -> Floats:
     """What image networks see: the inputs themselves, unless the physics has an `images` method."""
     return getattr(physics, "images", lambda inputs: inputs)(inputs)
+
+
+def finite_errors(physics: Physics, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
+    """Outputs that have overflowed count as wholly wrong."""
+    with np.errstate(all="ignore"):
+        errors = physics.errors(outputs, truth)
+    return {name: np.where(np.isfinite(values), values, 1) for name, values in errors.items()}

@@ -122,7 +122,7 @@ class _Batch:
     def __init__(self, solver: ReducedSolver, inputs: Floats, offset: Floats | None) -> None:
         self._solver, self._model, self._offset = solver, solver.model, offset
         self._history = solver.material.start(inputs)
-        self._before = np.zeros((solver.model.size, len(inputs)), np.float32)
+        self._before: Floats = np.zeros((solver.model.size, len(inputs)), np.float32)
 
     def begin(self, start: float, end: float, x: Floats) -> Floats:
         solver, self._step = self._solver, int(start)
@@ -174,7 +174,8 @@ class _Batch:
             )
         else:
             self._last = x, residual
-        direction, shares = -residual, []
+        direction: Floats = -residual
+        shares = []
         for s, y, inverse in reversed(self._pairs):
             shares.append(inverse * dots(s, direction))
             direction -= shares[-1] * y

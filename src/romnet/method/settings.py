@@ -13,10 +13,10 @@ class Simplified(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     solver: Literal["master", "full"] = "master"
-    kept: tuple[int, ...] = Field((1, -1), min_length=1)  # steps, from 1; -1 is the last
+    kept: tuple[int, ...] = Field(default=(1, -1), min_length=1)  # steps, from 1; -1 is the last
     # For the full solver only. Its first step is an elastic one, before `steps` of equal length.
-    steps: int = Field(4, ge=1, le=1000)
-    tolerance: float = Field(1e-2, gt=0, lt=1)
+    steps: int = Field(default=4, ge=1, le=1000)
+    tolerance: float = Field(default=1e-2, gt=0, lt=1)
     without: tuple[str, ...] = ()  # loads and supports to leave out
 
     def kept_of(self, steps: int) -> tuple[int, ...]:
@@ -32,18 +32,20 @@ class Simplified(BaseModel):
 class Training(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    fields: int = Field(10_000, ge=50, le=1_000_000)
+    fields: int = Field(default=10_000, ge=50, le=1_000_000)
     clusters: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 6
-    tolerance: float = Field(0.02, ge=1e-4, lt=1)
-    seed: int = Field(0, ge=0)
-    max_full_solves: int = Field(1500, ge=4)
+    tolerance: float = Field(default=0.02, ge=1e-4, lt=1)
+    seed: int = Field(default=0, ge=0)
+    max_full_solves: int = Field(default=1500, ge=4)
 
     simplified: Simplified = Simplified()
     dissimilarity: Literal["grassmann", "sine", "input"] = "grassmann"
     clustering: Literal["fasterpam", "voronoi"] = "fasterpam"
     classifier: Literal["distances", "paper", "pretrained", "deep-clustering"] = "distances"
-    generated_fields: int | None = Field(None, ge=0, le=1_000_000)  # twice `fields` by default
+    generated_fields: int | None = Field(
+        default=None, ge=0, le=1_000_000
+    )  # twice `fields` by default
 
     dictionary: Literal["master", "paper"] = "master"
-    solves_per_cluster: int = Field(1, ge=1)  # of the paper's dictionary
+    solves_per_cluster: int = Field(default=1, ge=1)  # of the paper's dictionary
     offset: bool = True

@@ -1,8 +1,11 @@
 """Simplified simulations: the snapshots by which inputs are compared."""
 
+import warnings
+
 import numpy as np
 
 from romnet.arrays import Floats
+from romnet.errors import SolveError
 from romnet.method.protocol import Physics
 from romnet.method.reduced import ReducedSolver
 from romnet.method.romnet import Labeller
@@ -14,7 +17,12 @@ def trajectories(solver: ReducedSolver, inputs: Floats, offset: Floats | None = 
     """Converged coordinates for every input, by the full solver where the model fails."""
     coordinates, converged = solver.solve(inputs, offset)
     for row in np.flatnonzero(~converged):
-        solution = solver.physics.solve(inputs[row])
+        try:
+            solution = solver.physics.solve(inputs[row])
+        except SolveError as error:  # a rare draw past collapse must not end the training
+            warnings.warn(f"An input has no solution, and counts as typical. {error}", stacklevel=2)
+            coordinates[row] = 0
+            continue
         projected = solver.space.project(solver.physics, solution.trajectory[None])[0]
         coordinates[row] = projected[:, : coordinates.shape[2]]
     return coordinates

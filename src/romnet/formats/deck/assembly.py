@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # which loads `spatial` only when it is used
 
 from romnet.arrays import Floats
 from romnet.formats.deck.cards import Card, Place, key
@@ -65,7 +65,9 @@ def _placement(card: Card) -> tuple[Floats, Floats]:
     if len(rows) < 2 or rows[1, 6] == 0:
         return np.eye(3), shift
     start, axis = rows[1, :3], unit(rows[1, 3:6] - rows[1, :3], card.place)
-    rotation = Rotation.from_rotvec(axis * rows[1, 6], degrees=True).as_matrix()
+    rotation = scipy.spatial.transform.Rotation.from_rotvec(
+        axis * rows[1, 6], degrees=True
+    ).as_matrix()
     return rotation, rotation @ (shift - start) + start
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError
@@ -135,7 +135,7 @@ class Mapper:
         # A few sharp corners may stick out of a source that otherwise fits.
         reached = strays <= (2 if (strays[needed] > 1).mean() < 0.01 else 1)
         if (missed := needed & ~reached).any():
-            gaps = KDTree(points).query(xyz[missed])[0]
+            gaps = scipy.spatial.KDTree(points).query(xyz[missed])[0]
             cause = (
                 f"{missed.sum()} nodes are out of its reach, such as node "
                 f"{mesh.node_ids[used[missed][gaps.argmax()]]}, {gaps.max():.3g} from any point"
@@ -150,7 +150,7 @@ class Mapper:
             return bool(in_solids.mean() < 0.5)
         inner = inner[:: len(inner) // 500 + 1]
         depths = nearest_on_faces(self._mesh, self._joints.exposed, inner, np.inf).distances
-        return bool((KDTree(points).query(inner)[0] < depths / 2).mean() < 0.01)
+        return bool((scipy.spatial.KDTree(points).query(inner)[0] < depths / 2).mean() < 0.01)
 
     def _mapping(self, known: Ints, weights: sparse.csr_array) -> Mapping:
         mesh, conduction = self._mesh, None

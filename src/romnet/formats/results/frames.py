@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,4 +80,5 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 def attribute(text: str) -> str:
     """Quoted for XML, which has no way to hold control characters."""
-    return quoteattr("".join(letter if letter.isprintable() else "?" for letter in text))
+    printable = "".join(letter if letter.isprintable() else "?" for letter in text)
+    return f'"{escape(printable)}"'

@@ -1,9 +1,9 @@
 """XDMF with its data in HDF5. ParaView's time runs through the fields, or through their steps."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 import numpy as np
 from numpy.typing import NDArray

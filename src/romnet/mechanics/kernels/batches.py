@@ -111,7 +111,8 @@ def recover(
     points, slots, 16), or one element's if these steps are the `whole` history. A step
     with `watched` of 0 or more adds the nodal forces, and the shear stiffness times the volume
     around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2 or 8, all
-    points, 16), takes the plastic strain, the von Mises stress and the stress. The last three are scratch.
+    points, 16), takes the plastic strain, the von Mises stress and the stress. The last three are
+    scratch.
     """
     size, steps = packs.nodes.shape[1], len(durations)
     for element in range(len(points)):

@@ -1,6 +1,7 @@
 """What stays the same from one stiffness matrix to the next: patterns, orderings and transfers."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,7 +12,7 @@ from romnet.arrays import Floats, Ints
 from romnet.lanes import aligned, aligned_copy
 from romnet.mechanics.kernels.blocks import Blocks, aggregate
 
-Sparse = sparse.csr_array
+Sparse: TypeAlias = sparse.csr_array
 
 
 def graph_of(matrix: Sparse) -> Sparse:
@@ -143,7 +144,7 @@ def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sp
 
     Each group of nodes keeps its six rigid motions, which count as two coarse nodes.
     """
-    moving = modes.reshape(-1, 18).any(axis=1)
+    moving = np.count_nonzero(modes.reshape(-1, 18), axis=1) > 0
     keep = sparse.diags_array(moving, dtype=bool, format="csr")
     graph = Sparse(keep @ level.graph @ keep)
     labels = np.full(len(moving), -1, np.int32)

@@ -56,7 +56,8 @@ def _history(
 ) -> Floats:
     """Stresses (points, components, steps, inputs), or mean tangents (steps, points, c, c)."""
     steps, (count, components, _) = coordinates.shape[1], strains.shape
-    material, found, before = physics.material(points), [], np.zeros(1, np.float32)
+    material, found = physics.material(points), []
+    before: Floats = np.zeros(1, np.float32)
     state = material.start(inputs)
     flat = strains.reshape(count * components, -1)
     for step in range(steps):

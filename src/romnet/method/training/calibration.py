@@ -4,9 +4,10 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
-from romnet.method.predictor import Solvers, choose
+from romnet.method.predictor import choose
 from romnet.method.reduced import ReducedModel
 from romnet.method.romnet import Calibration, Selector
+from romnet.method.solvers import Solvers
 from romnet.method.training.checking import SIZING_INPUTS, guesses
 from romnet.method.training.run import Run
 

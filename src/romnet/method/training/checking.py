@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Bools, Floats
-from romnet.method.predictor import Solvers
 from romnet.method.protocol import Outputs
 from romnet.method.reduced import ReducedModel
+from romnet.method.solvers import Solvers
 from romnet.method.training.run import Guess, Run
 
 SIZING_INPUTS = 40

@@ -7,9 +7,10 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.method.clustering import Clustering
 from romnet.method.pod import Pod, principal_axes
-from romnet.method.predictor import Solvers, choose
+from romnet.method.predictor import choose
 from romnet.method.reduced import ReducedModel, Space
 from romnet.method.romnet import Selector
+from romnet.method.solvers import Solvers
 from romnet.method.training.building import FITTED_INPUTS, Builder
 from romnet.method.training.checking import Check, sizing_inputs
 from romnet.method.training.enrichment import MOST_MODES, increments
@@ -93,9 +94,7 @@ def train_dictionary(
             for members in groups:
                 models.append(local(members, size))
                 advance()
-        found = Dictionary(tuple(models), *_measure(run, solvers, selector, tuple(models)))
-        print("local", len(groups), size, found.error, found.operations / 1e9)
-        return found
+        return Dictionary(tuple(models), *_measure(run, solvers, selector, tuple(models)))
 
     def needed(size: int, error: float) -> int:
         """From the rule that the error beyond the master's falls about as 1 / size ** 1.5."""
@@ -134,7 +133,7 @@ def extended(space: Space, modes: Floats | None) -> Space:
 def paper_dictionary(
     run: Run, master: Master, selector: Selector, clustering: Clustering
 ) -> Dictionary:
-    """Each basis is the POD of the full solves at a medoid and at further members of its cluster."""
+    """Each basis is the POD of the full solves at a medoid and further members of its cluster."""
     physics, space, count = run.physics, master.space, run.settings.solves_per_cluster
     centres, training, groups = space.vectors[: space.steps], run.examples.training, []
     for label, medoid in enumerate(clustering.medoids):

@@ -7,8 +7,8 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.method.pod import Pod
-from romnet.method.predictor import Solvers
 from romnet.method.reduced import ReducedModel, Space
+from romnet.method.solvers import Solvers
 from romnet.method.training.building import Builder, fitted_inputs
 from romnet.method.training.checking import Check, guesses, solve_all
 from romnet.method.training.run import Run

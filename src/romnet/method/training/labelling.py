@@ -11,9 +11,9 @@ from romnet.method.clustering import Clustering, Measure, cluster
 from romnet.method.features import Components
 from romnet.method.inputs import Subset, batches
 from romnet.method.pod import Pod, principal_axes
-from romnet.method.predictor import Solvers
 from romnet.method.protocol import Physics, images
 from romnet.method.romnet import Labeller
+from romnet.method.solvers import Solvers
 from romnet.method.training.master import Master
 from romnet.method.training.run import Run
 

@@ -12,8 +12,8 @@ from functools import cache
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.method.predictor import Solvers
 from romnet.method.reduced import ReducedModel, Space
+from romnet.method.solvers import Solvers
 from romnet.method.training.checking import Check, guesses, sizing_inputs, solve_all
 from romnet.method.training.enrichment import Enrichment
 from romnet.method.training.run import Run, stacked
@@ -54,7 +54,7 @@ def train_master(run: Run, target: float) -> Master:
         if not (factor := measured_factor):
             factor = check.error(solvers, *answers) / projection(scout.size)
             if factor > _AMPLIFICATION[1]:
-                # Free expansion can dwarf the plastic strain: loose solves then pass for a poor basis.
+                # Where expansion dwarfs the plastic strain, loose solves pass for a poor basis.
                 state.tighten(solvers, scout, inputs[:16])
                 scout = replace(scout, tolerance=state.tolerance)
                 factor = check.error(solvers, *solve_all(solvers, scout, inputs)) / projection(
@@ -70,9 +70,6 @@ def train_master(run: Run, target: float) -> Master:
             state.tighten(solvers, scout, inputs[:16])
             large, model = state.build(size)
             error = check.error(large, *solve_all(large, model, inputs))
-            print(
-                "master", len(state.chosen), size, factor * projection(size), error, state.tolerance
-            )
             if error <= 1.05 * target or (last and size == widest):
                 scout = (
                     model if size <= scout.size else replace(scout, tolerance=2 * state.tolerance)
@@ -80,7 +77,6 @@ def train_master(run: Run, target: float) -> Master:
                 return Master(large.space, model, scout, error, state.chosen)
             factor = measured_factor = error / projection(size)
 
-        print("round", len(state.chosen), widest, factor, factor * projection(widest))
         before = projection(widest)
         growth = np.clip((factor * before / (0.97 * target)) ** (1 / _RATE), 1.2, 2.5)
         count = min(int(np.ceil((growth - 1) * len(state.chosen))), most - len(state.chosen))

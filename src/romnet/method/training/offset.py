@@ -9,9 +9,9 @@ from romnet.method import subspaces
 from romnet.method.features import Components
 from romnet.method.inputs import Subset, batches
 from romnet.method.networks import fit_regression
-from romnet.method.predictor import Solvers
 from romnet.method.reduced import ReducedModel
 from romnet.method.romnet import Offset, regressors
+from romnet.method.solvers import Solvers
 from romnet.method.training.calibration import RESERVED
 from romnet.method.training.enrichment import increments
 from romnet.method.training.labelling import Simulations, epochs_for
@@ -55,8 +55,14 @@ def master_trajectories(run: Run, master: Master, simulations: Simulations) -> T
 def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tuple[Offset, Floats]:
     """The offset, and what it would miss of each known trajectory if it had been left out."""
     rows, validation = run.examples.learning, run.examples.validation
-    steps = increments(simulations.coordinates).reshape(len(simulations.coordinates), -1)
-    scores = Components.fit(steps[rows[:2000]], _NETWORK_OUTPUTS)(steps)
+
+    def steps(coordinates: Floats) -> Floats:
+        return increments(coordinates).reshape(len(coordinates), -1)
+
+    components = Components.fit(steps(simulations.coordinates[rows[:2000]]), _NETWORK_OUTPUTS)
+    scores = np.concatenate(
+        [components(steps(part)) for part in batches(simulations.coordinates, 2000)]
+    )
     data = [array[part] for part in (rows, validation) for array in (simulations.features, scores)]
     epochs = epochs_for(len(rows))
     with run.progress("Trajectory network", epochs) as advance:
@@ -77,12 +83,6 @@ def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tup
 
     ridge = min(np.logspace(-6, 0, 7), key=lambda ridge: float(np.linalg.norm(left_out(ridge))))
     weights = (right.T * values / (values**2 + ridge * len(x)) / scales[:, None]) @ projected
-    print(
-        "offset",
-        ridge,
-        np.linalg.norm(increments(left_out(ridge).reshape(known.coordinates.shape)))
-        / np.linalg.norm(increments(known.coordinates)),
-    )
     shape = known.coordinates.shape
     return Offset(network, weights.astype(np.float32).reshape(-1, *shape[1:])), left_out(
         ridge

@@ -10,8 +10,8 @@ from romnet.errors import InputError
 from romnet.method.clustering import Clustering, diagnose
 from romnet.method.features import Components
 from romnet.method.networks import score
-from romnet.method.predictor import Solvers
 from romnet.method.romnet import Offset, RomNet, Selector
+from romnet.method.solvers import Solvers
 from romnet.method.training import labelling, validation
 from romnet.method.training.calibration import calibrate
 from romnet.method.training.dictionary import (
@@ -59,6 +59,10 @@ def train(run: Run) -> tuple[RomNet, Record]:
     """If unseen inputs miss the tolerance, training goes on to stricter targets; the record tells
     what was reached in the end."""
     settings, examples = run.settings, run.examples
+    if settings.simplified.solver == "master":  # a wrong setting should not wait for its stage
+        settings.simplified.kept_of(run.physics.steps)
+    else:
+        run.physics.simplified(examples.pool[examples.training[:1]][0])
     for attempt in range(_ATTEMPTS):
         target = settings.tolerance * _STRICTER**attempt
         ground = _groundwork(run, target)
@@ -66,8 +70,9 @@ def train(run: Run) -> tuple[RomNet, Record]:
         candidates = _candidates(run, ground, counts, _LOCAL_SHARE * target)
         chosen = _cheapest(list(candidates.values()))
         net, key = _assemble(run, ground, chosen)
+        full_seconds, _ = run.stage("validation", run.key, partial(validation.time_full_solve, run))
         checked, _ = run.stage(
-            "validation", (key, run.measure), partial(validation.validate, run, net, attempt)
+            "validation", key, partial(validation.validate, run, net, attempt, full_seconds)
         )
         hopeless = settings.dictionary == "paper" or ground.master.error > target
         if (
@@ -127,12 +132,12 @@ def _groundwork(run: Run, target: float) -> _Groundwork:
     known, _ = run.stage(
         "trajectories", key, partial(master_trajectories, run, master, simulations)
     )
-    offset, missed = None, known.coordinates
-    if settings.offset:
-        needs = key, len(run.examples.all)
-        (offset, missed), _ = run.stage(
-            "offset", needs, partial(train_offset, run, simulations, known)
+    if not settings.offset:
+        return _Groundwork(
+            components, master, simulations, known, None, known.coordinates, simulated
         )
+    fit = partial(train_offset, run, simulations, known)
+    (offset, missed), _ = run.stage("offset", (key, len(run.examples.all)), fit)
     return _Groundwork(components, master, simulations, known, offset, missed, simulated)
 
 

@@ -51,11 +51,10 @@ class Run:
     physics: Physics
     examples: Examples
     settings: Training
-    store: Store = field(default_factory=dict)
+    store: Store = field(default_factory=dict[str, Any])
     workers: Workers = field(default_factory=Threads)
     progress: Progress = silent
-    key: str = ""  # names the examples, where the store outlives them
-    measure: object = None  # whatever changes the errors but not the solutions
+    key: str = ""  # names the examples and the error measure, where the store outlives them
     seconds: dict[str, float] = field(default_factory=dict)  # by stage, stored ones as they took
     solved: set[str] = field(default_factory=set)  # the full solves that were used
 

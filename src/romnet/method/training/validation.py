@@ -7,6 +7,7 @@ import numpy as np
 from romnet import threads
 from romnet.method.inputs import Subset
 from romnet.method.predictor import Predictor
+from romnet.method.protocol import finite_errors
 from romnet.method.romnet import RomNet
 from romnet.method.training.record import Validation
 from romnet.method.training.run import Run
@@ -15,22 +16,25 @@ _INPUTS = 32
 _TIMED_PREDICTIONS = 512
 
 
-def validate(run: Run, net: RomNet, attempt: int) -> Validation:
+def time_full_solve(run: Run) -> float:
+    """Seconds for one input, with all cores busy."""
+    inputs, start = run.examples.pool[run.examples.test[: threads.available()]], time.perf_counter()
+    count = sum(1 for _ in threads.stream(run.physics.solve, inputs, len(inputs)))
+    return (time.perf_counter() - start) / count
+
+
+def validate(run: Run, net: RomNet, attempt: int, full_seconds: float) -> Validation:
     """Each attempt takes other inputs, since the one before it has steered training."""
     examples, predictor = run.examples, Predictor(run.physics, net)
     unseen = (
         Subset(examples.pool, examples.test) if examples.held_out is None else examples.held_out
     )
     inputs = unseen[np.arange(len(unseen))[attempt * _INPUTS :][:_INPUTS]]
-    timed = inputs[: threads.available()]
-    start = time.perf_counter()
-    list(threads.stream(run.physics.solve, timed, len(timed)))
-    full_seconds = (time.perf_counter() - start) / len(timed)
     truth = run.truth(inputs, "Full solves to validate")
 
     answers = list(predictor.predict(inputs, fallback=False))
     outputs = {name: np.concatenate([part.outputs[name] for part in answers]) for name in truth}
-    errors = run.physics.errors(outputs, truth)
+    errors = finite_errors(run.physics, outputs, truth)
     batch = examples.pool[examples.test[:_TIMED_PREDICTIONS]]
     start = time.perf_counter()
     count = sum(len(part.cluster) for part in predictor.predict(batch, fallback=False))
