@@ -1,24 +1,30 @@
 """The paper's classification study, for the figures of docs/paper.md.
 
-    python benchmarks/paper.py STUDY WORK [--only NAME ...]
+    python benchmarks/paper.py STUDY WORK [--modes all] [--generated N] [--only NAME ...]
 
-WORK is the folder of a training run of the study, which is made if it is not there. The classifiers
-are trained on that run's labels.
+WORK is the folder of a training run of the study, which is made if it is not there. Its master
+model labels the fields, with its leading modes or with all.
 """
 
 import argparse
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import romnet
+from romnet.api import storage
 from romnet.api.examples import drawn_examples
-from romnet.method import networks, subspaces
+from romnet.api.progress import shown
+from romnet.method import networks
 from romnet.method.clustering import dissimilarities
-from romnet.method.inputs import batches
-from romnet.method.training.labelling import epochs_for
+from romnet.method.inputs import Examples
+from romnet.method.predictor import choose
+from romnet.method.training import Run, labelling
+from romnet.method.training.master import Master
+from romnet.method.workers import Threads
 
 
 def timed(name, call, count=1):
@@ -28,7 +34,11 @@ def timed(name, call, count=1):
     return result
 
 
-def show(name, scores):
+def classify(name, run, simulations, clustering):
+    fit = partial(labelling.train_classifier, run, simulations, clustering)
+    test = run.examples.test
+    seen = labelling.seen_by_classifier(run, simulations, test)
+    scores = networks.score(timed(f"{name}, training", fit), seen, clustering.labels[test])
     print(
         f"{name}: accuracy {scores.accuracy:.1%}, balanced {scores.balanced_accuracy:.1%}, members "
         f"{scores.member_accuracy.min():.1%} to {scores.member_accuracy.max():.1%}",
@@ -36,65 +46,70 @@ def show(name, scores):
     )
 
 
-def costs(model, examples):
-    study, labeller, count = model.study, model.net.labeller, len(examples.pool)
-    fresh = replace(study)  # without its modes
-    timed(
-        f"{count} fields, modes included",
-        lambda: [fresh.sampler.draw(k, 500, 0, "train").size for k in range(0, count, 500)],
-    )
-    field = study.sample(1)
-    model.physics.images(field)
-    timed("one field on the grid", lambda: [model.physics.images(field) for _ in range(100)], 100)
-    scout = model.predictor.solvers[labeller.scout]
-    planes = np.concatenate(
-        [
-            subspaces.snapshots(
-                model.physics, labeller, part, None, subspaces.trajectories(scout, part)
-            )
-            for part in batches(examples.pool, 256)
-        ]
-    )
-    timed(f"the {count} x {count} dissimilarities", lambda: dissimilarities(planes))
+def agreement(run, clustering, count=200):
+    """Of test fields' labels with those that full solves of them and of the medoids give."""
+    rows, kept = run.examples.test[:count], run.settings.simplified.kept_of(run.physics.steps)
+    solves = run.solutions(run.examples.pool[np.r_[rows, clustering.medoids]], "Full solves")
+    planes = np.array([solve.trajectory[list(kept)] for solve in solves], float)
+    exact = dissimilarities(planes[:count], planes[count:]).argmin(axis=1)
+    print(f"labels that agree with full solves': {np.mean(exact == clustering.labels[rows]):.1%}")
 
 
-def classify(model, examples, view, fit):
-    clustering = model.net.clustering
-    x = np.concatenate([view(part) for part in batches(examples.pool, 256)])
-    parts = examples.training, examples.validation
-    classifier = timed(
-        "training", lambda: fit(*(a[rows] for rows in parts for a in (x, clustering.distances)))
-    )
-    return networks.score(classifier, x[examples.test], clustering.labels[examples.test])
+def costs(model):
+    physics, fresh = model.physics, replace(model.study)  # a study without its modes
+    starts = range(0, 10_000, 500)
+    timed("10,000 fields", lambda: [fresh.sampler.draw(k, 500, 0, "train").size for k in starts])
+    fields = model.study.sample(1000)
+    physics.images(fields[:1]), physics.simplified(fields[0])
+    timed("one field on the grid", lambda: [physics.images(f[None]) for f in fields], len(fields))
+    choice = partial(choose, physics, model.net.selector)
+    timed("choosing a model in a batch", lambda: choice(fields), len(fields))
+    timed("choosing a model for one field", lambda: [choice(f[None]) for f in fields[:100]], 100)
+    simplify = partial(Threads().map, type(physics).simplified, physics, fields[:2], 2)
+    timed("the paper's simplified solve", lambda: list(simplify()), 2)
 
 
-def main(path, work, only):
-    model = romnet.train(path, work=work, progress=True)
-    examples, _ = drawn_examples(model.study, model.physics)
-    shares = np.bincount(model.net.clustering.labels) / len(examples.pool)
-    print(f"the smallest cluster holds {shares.min():.1%} of the fields")
-    show(f"with {model.record.generated} generated fields", model.record.scores)
-    if "plain" in only:
-        epochs = epochs_for(len(examples.training))
-        fit = lambda *data: networks.fit_distance_ensemble(*data, epochs=epochs)  # noqa: E731
-        show(
-            f"with {len(examples.training)} fields",
-            classify(model, examples, model.net.selector.features, fit),
-        )
+def main(path, work, modes, generated, only):
+    model = romnet.load(path) if path.endswith(".romnet") else romnet.train(path, work=work)
     if "costs" in only:
-        costs(model, examples)
+        costs(model)
+    if only == ["costs"]:
+        return
+    net, settings = model.net, model.study.training
+    settings = settings.model_copy(update={"generated_fields": generated})
+    examples, key = drawn_examples(replace(model.study, training=settings), model.physics)
+    store = storage.Folder(work / storage.fingerprint(model.study.problem))
+    run = Run(model.physics, examples, settings, store, progress=shown(True))
+    labeller = net.master if modes == "all" else net.labeller.scout
+    master = Master(net.space, net.master, labeller, model.record.master_error, np.empty(0, int))
+    simulate = partial(labelling.simulate, run, master, net.selector.features)
+    needs = key, len(examples.all), labeller.size, model.record.master_error
+    simulations, _ = run.stage("paper's labels", needs, simulate)
+    clustering = labelling.find_clusters(run, simulations, 6)
+    count = len(examples.pool)
+    shares = np.bincount(clustering.labels[:count]) / count
+    print(f"the smallest cluster holds {shares.min():.1%} of the fields")
+    plain = replace(run, examples=Examples(examples.pool))
+    if "matrix" in only:
+        timed(f"{count} x {count} matrix", lambda: dissimilarities(simulations.snapshots[:count]))
+    if "agreement" in only:
+        agreement(run, clustering)
+    if "plain" in only:
+        classify(f"{len(examples.training)} fields", plain, simulations, clustering)
+    if "generated" in only:
+        classify(f"{len(examples.learning)} fields", run, simulations, clustering)
     if "ensemble" in only:
-        show(
-            "the paper's ensemble",
-            classify(model, examples, model.physics.images, networks.fit_paper_ensemble),
-        )
+        papers = replace(plain, settings=settings.model_copy(update={"classifier": "paper"}))
+        classify("the paper's ensemble", papers, simulations, clustering)
 
 
 if __name__ == "__main__":
+    parts = ["costs", "matrix", "agreement", "plain", "generated", "ensemble"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study")
+    parser.add_argument("study", help="or a model that was trained on it")
     parser.add_argument("work", type=Path)
-    parts = "plain", "costs", "ensemble"
+    parser.add_argument("--modes", choices=("leading", "all"), default="leading")
+    parser.add_argument("--generated", type=int)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
-    main(options.study, options.work, options.only)
+    main(options.study, options.work, options.modes, options.generated, options.only)

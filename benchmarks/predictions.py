@@ -1,9 +1,8 @@
 """Speed and accuracy of a trained model, on fields that no training stage has seen.
 
-    python benchmarks/predictions.py MODEL [--batch 1000] [--solves 50] [--unusual 4] [--labels 0]
+    python benchmarks/predictions.py MODEL [--batch 1000] [--solves 50] [--unusual 4]
 
-`--unusual N` adds N fields of each of four kinds that training never showed, and `--labels N`
-compares the clusters of N fields with those that their full solves give.
+`--unusual N` adds N fields of each of four kinds that training never showed.
 """
 
 import argparse
@@ -18,9 +17,6 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import romnet
-from romnet.method.clustering import dissimilarities
-from romnet.method.predictor import choose
-from romnet.method.workers import Threads
 
 
 def timed(call):
@@ -39,21 +35,11 @@ def speed(path, model, count):
     print(f"  answered by the local models, the master, the full solver: {levels}")
     singles = [timed(lambda field=field: model.predict(field))[1] for field in fields[:9]]
     print(f"one field from Python: {np.median(singles):.3f} s (median of 9)")
-    _, seconds = timed(lambda: choose(model.physics, model.net.selector, fields))
-    print(f"choosing a model: {1e6 * seconds / count:.0f} us a field")
-    _, true = timed(lambda: list(Threads().map(simplified, model.physics, fields[:4], 4)))
-    print(
-        f"  the paper's simplified solve: {true / 4:.2f} s, {true / 4 / seconds * count:.0f} times"
-    )
     with tempfile.TemporaryDirectory() as folder:
         np.save(field := Path(folder, "field.npy"), fields[0])
         command = [sys.executable, "-m", "romnet", "predict", path, field, "-o", f"{folder}/a.npz"]
         _, seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True))
     print(f"romnet predict of one field, whole process: {seconds:.2f} s")
-
-
-def simplified(physics, field):
-    return physics.simplified(field)
 
 
 def unusual_fields(model, count):
@@ -96,24 +82,10 @@ def accuracy(model, count, unusual):
     print(f"estimates within a factor of two: {close:.0%}; Spearman {rank:.2f}")
 
 
-def labels(model, count):
-    """The medoids' planes are compared in the mesh's own unknowns."""
-    net, fields = model.net, model.study.sample(count, seed=14)
-    kept, seed = list(net.labeller.kept), model.study.training.seed
-    medoids = [model.sampler.draw(int(row), 1, seed, "train")[0] for row in net.clustering.medoids]
-    solves = Threads().map(
-        lambda p, x: p.solve(x).trajectory[kept], model.physics, [*medoids, *fields], count
-    )
-    planes = np.array(list(solves), float)
-    exact = dissimilarities(planes[len(medoids) :], planes[: len(medoids)]).argmin(axis=1)
-    ours = model.predictor.true_distances(fields, net.selector.features(fields)).argmin(axis=1)
-    print(f"labels that agree with those of full solves: {np.mean(ours == exact):.1%} of {count}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    for option, default in ("batch", 1000), ("solves", 50), ("unusual", 4), ("labels", 0):
+    for option, default in ("batch", 1000), ("solves", 50), ("unusual", 4):
         parser.add_argument(f"--{option}", type=int, default=default)
     options = parser.parse_args()
     trained = romnet.load(options.model)
@@ -121,5 +93,3 @@ if __name__ == "__main__":
         speed(options.model, trained, options.batch)
     if options.solves:
         accuracy(trained, options.solves, options.unusual)
-    if options.labels:
-        labels(trained, options.labels)

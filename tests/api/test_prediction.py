@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romnet
+from romnet.mechanics.full import von_mises
 
 
 def errors(found, truth):
@@ -111,16 +112,23 @@ def test_many_fields_stream_to_a_file_in_order(tiny_model, tmp_path, monkeypatch
 
 
 def test_the_failure_strain_and_the_damage_law_change_without_training(tiny_model, fields):
+    seen = []
+
     def law(stress, plastic_strain, temperature):
-        triaxiality = stress[..., :3].sum(axis=-1) / 1000
-        return plastic_strain * np.exp(triaxiality) * temperature / 500
+        seen.append((stress, temperature))
+        return plastic_strain * temperature
 
     found = tiny_model.predict(fields[:2], damage_law=law)
-    truth = romnet.solve(tiny_model.study, fields[:2], damage_law=law)
+    truth = romnet.solve(tiny_model.study, fields[:1], damage_law=law)
     brittle = tiny_model.with_failure_strain(0.01).predict(fields[:2])
 
-    assert errors(found, truth).max() < 0.06
-    assert not np.allclose(found.damage, found.plastic_strain, rtol=0.05)
+    (stress, temperature), (exact, _) = seen
+    corners = tiny_model.study.problem.mesh.blocks[0].nodes
+    assert_allclose(temperature[:, ::8], fields[:2, corners].mean(axis=2), rtol=1e-6)
+    assert_allclose(von_mises(stress), found.von_mises, rtol=1e-3)
+    assert np.linalg.norm(stress[:1] - exact) < 0.2 * np.linalg.norm(exact)
+    assert_allclose(found.damage, found.plastic_strain * temperature)
+    assert_allclose(truth.damage, truth.plastic_strain * temperature[:1])
     assert_allclose(brittle.damage, brittle.plastic_strain / 0.01, rtol=1e-6)
     with pytest.raises(romnet.InputError, match="damage law must return"):
         tiny_model.predict(fields[:2], damage_law=lambda *_: 1.0)

@@ -117,6 +117,7 @@ def test_training_never_draws_what_sample_and_validate_draw(tiny_model):
         {"clusters": 1, "offset": False},
         {"dissimilarity": "sine", "clustering": "voronoi"},
         {"dissimilarity": "input"},
+        {"simplified": Simplified(modes="all", kept=(1, 2, 4)), "clusters": 2},
         {"dictionary": "paper", "solves_per_cluster": 12},
         {"simplified": Simplified(solver="full", steps=2), "fields": 60, "generated_fields": 0},
         {"classifier": "paper", "generated_fields": 0, "fields": 60},

@@ -10,6 +10,7 @@ from romnet import threads
 from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError, SolveError
 from romnet.method import subspaces
+from romnet.method.features import Components
 from romnet.method.inputs import Inputs, batches
 from romnet.method.protocol import LANES, Outputs, Physics, images
 from romnet.method.romnet import Calibration, RomNet, Selector
@@ -35,6 +36,17 @@ def choose(physics: Physics, selector: Selector, inputs: Floats) -> tuple[Floats
     features = selector.features(inputs)
     seen = images(physics, inputs) if selector.sees_images else features
     return features, selector.classifier.probabilities(seen)
+
+
+def caution(features: Components, inputs: Floats) -> Floats:
+    """A factor on the estimate of inputs far from those of training.
+
+    There the error moves into soft modes, which show little in the residual. The distance is in
+    standard deviations, as a mean over the components, so that an ordinary input lies near 1.
+    """
+    distance = np.sqrt(((features(inputs) / features.deviations) ** 2).mean(axis=1))
+    ordinary = max(1.5, 1 + 2 / len(features.deviations) ** 0.5)
+    return np.clip((distance / ordinary) ** 0.75, 1, 2.5)
 
 
 class Predictor:
@@ -105,7 +117,8 @@ class Predictor:
         self, inputs: Floats, coordinates: Floats, converged: Bools, calibration: Calibration
     ) -> tuple[Outputs, Floats]:
         outputs, indicator = self.solvers.recover(inputs, coordinates)
-        return outputs, np.where(converged & np.isfinite(indicator), calibration(indicator), np.inf)
+        estimate = calibration(indicator) * caution(self.net.selector.features, inputs)
+        return outputs, np.where(converged & np.isfinite(estimate), estimate, np.inf)
 
     def _fall_back(
         self,

@@ -14,6 +14,7 @@ class Simplified(BaseModel):
 
     solver: Literal["master", "full"] = "master"
     kept: tuple[int, ...] = Field(default=(1, -1), min_length=1)  # steps, from 1; -1 is the last
+    modes: Literal["leading", "all"] = Field(default="leading", repr=False)  # of the master
     # For the full solver only. Its first step is an elastic one, before `steps` of equal length.
     steps: int = Field(default=4, ge=1, le=1000)
     tolerance: float = Field(default=1e-2, gt=0, lt=1)

@@ -67,14 +67,22 @@ def _simulate(shared: tuple[Solvers, Labeller, Components], inputs: Floats) -> t
     )
 
 
+def _apart(run: Run) -> list[Ints]:
+    """All rows, in stretches. Test inputs share no batch with others, lest rounding pass on."""
+    test = run.examples.test
+    stretches = np.split(np.arange(len(run.examples.all)), [test[0], test[-1] + 1])
+    return [rows for rows in stretches if len(rows)]
+
+
 def simulate(run: Run, master: Master, components: Components) -> Simulations:
     inputs, labeller = run.examples.all, _labeller(run, master)
     shared = Solvers(run.physics, master.space.leading(master.scout.size)), labeller, components
     size, parts = 16 if labeller.route == "physics" else _BATCH, []
+    jobs = [
+        rows[start : start + size] for rows in _apart(run) for start in range(0, len(rows), size)
+    ]
     with run.progress("Simplified simulations", len(inputs)) as advance:
-        for part in run.workers.map(
-            _simulate, shared, batches(inputs, size), -(-len(inputs) // size)
-        ):
+        for part in run.workers.map(_simulate, shared, (inputs[rows] for rows in jobs), len(jobs)):
             parts.append(part)
             advance(len(part[0]))
     return Simulations(labeller, *map(np.concatenate, zip(*parts, strict=True)))
@@ -95,7 +103,8 @@ def find_clusters(run: Run, simulations: Simulations, count: int) -> Clustering:
             rank_tolerance=_RANK_TOLERANCE,
             seed=run.settings.seed,
         )
-        return replace(found, distances=found.distances_of(simulations.snapshots))
+        distances = [found.distances_of(simulations.snapshots[rows]) for rows in _apart(run)]
+        return replace(found, distances=np.concatenate(distances))
 
 
 def seen_by_classifier(run: Run, simulations: Simulations, rows: Ints) -> Floats:

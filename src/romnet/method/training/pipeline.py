@@ -29,7 +29,7 @@ from romnet.method.training.run import Run
 # Shares of the tolerance. Local models inherit the master's error, and a mean over a few dozen
 # sizing inputs is itself uncertain by some 5 %.
 _MASTER_SHARE, _LOCAL_SHARE = 0.74, 0.88
-_ATTEMPTS, _STRICTER = 3, 0.85
+_ATTEMPTS, _STRICTER = 3, 0.9
 _AUTO_CLUSTERS = (1, 3, 6, 12)
 _FEATURES, _FEATURE_INPUTS = 256, 1000
 
@@ -63,8 +63,8 @@ def train(run: Run) -> tuple[RomNet, Record]:
         settings.simplified.kept_of(run.physics.steps)
     else:
         run.physics.simplified(examples.pool[examples.training[:1]][0])
+    target = settings.tolerance
     for attempt in range(_ATTEMPTS):
-        target = settings.tolerance * _STRICTER**attempt
         ground = _groundwork(run, target)
         counts = _AUTO_CLUSTERS if settings.clusters == "auto" else (settings.clusters,)
         candidates = _candidates(run, ground, counts, _LOCAL_SHARE * target)
@@ -75,12 +75,11 @@ def train(run: Run) -> tuple[RomNet, Record]:
             "validation", key, partial(validation.validate, run, net, attempt, full_seconds)
         )
         hopeless = settings.dictionary == "paper" or ground.master.error > target
-        if (
-            checked.mean_error <= settings.tolerance
-            or hopeless
-            or not validation.has_inputs_for(run, attempt + 1)
-        ):
+        if checked.mean_error <= settings.tolerance or hopeless:
             break
+        # The sizing inputs were easier than these, and by about this much.
+        reached = min(target, ground.master.error / _MASTER_SHARE)
+        target = _STRICTER * reached * max(settings.tolerance / checked.mean_error, 0.4)
 
     simulations, pool = ground.simulations, slice(len(examples.pool))
     seen = labelling.seen_by_classifier(run, simulations, examples.test)
@@ -123,6 +122,8 @@ def _groundwork(run: Run, target: float) -> _Groundwork:
     components, _ = run.stage("features", run.key, partial(_components, run))
     needs: object = run.key, target, settings.seed, settings.max_full_solves
     master, key = run.stage("master", needs, partial(train_master, run, _MASTER_SHARE * target))
+    if settings.simplified.modes == "all":
+        master, key = replace(master, scout=master.model), f"{key} as its own scout"
     needs = key, len(run.examples.all), settings.simplified, settings.dissimilarity == "input"
     simulations, simulated = run.stage(
         "simplified simulations", needs, partial(labelling.simulate, run, master, components)

@@ -24,12 +24,12 @@ def time_full_solve(run: Run) -> float:
 
 
 def validate(run: Run, net: RomNet, attempt: int, full_seconds: float) -> Validation:
-    """Each attempt takes other inputs, since the one before it has steered training."""
+    """Each attempt takes other inputs, if there are any: the one before it has steered training."""
     examples, predictor = run.examples, Predictor(run.physics, net)
     unseen = (
         Subset(examples.pool, examples.test) if examples.held_out is None else examples.held_out
     )
-    inputs = unseen[np.arange(len(unseen))[attempt * _INPUTS :][:_INPUTS]]
+    inputs = unseen[np.roll(np.arange(len(unseen)), -attempt * _INPUTS)[:_INPUTS]]
     truth = run.truth(inputs, "Full solves to validate")
 
     answers = list(predictor.predict(inputs, fallback=False))
@@ -50,7 +50,3 @@ def validate(run: Run, net: RomNet, attempt: int, full_seconds: float) -> Valida
         sample_truth={name: values[samples] for name, values in truth.items()},
         sample_predictions={name: values[samples] for name, values in outputs.items()},
     )
-
-
-def has_inputs_for(run: Run, attempt: int) -> bool:
-    return run.examples.held_out is None and len(run.examples.test) >= (attempt + 1) * _INPUTS
