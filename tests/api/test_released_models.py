@@ -1,0 +1,25 @@
+"""A model of each released format opens, whole, and predicts what it did."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import romnet
+from romnet.api.storage import FORMAT
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_model_predicts_as_it_did(version, tmp_path):
+    path = Path(__file__).parents[1] / "models" / f"format-{version}.romnet"
+    model, then = romnet.load(path), np.load(path.with_suffix(".npz"))
+
+    now = model.predict(then["fields"])
+
+    assert_array_equal(now.cluster, then["cluster"])
+    assert_allclose(now.damage, then["damage"], atol=2e-3 * then["damage"].max())
+    assert_allclose(now.estimated_error, then["estimated_error"], rtol=0.05)
+    assert_allclose(model.draw(2, 1, "sample")[np.arange(2)], then["fields"][:2], rtol=1e-5)
+    romnet.report(model, output=tmp_path / "report.html")
+    assert "tiny" in (tmp_path / "report.html").read_text(encoding="utf-8")
