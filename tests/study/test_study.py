@@ -34,7 +34,8 @@ def test_every_example_of_the_page_loads(load, example):
 
 def test_the_page_names_every_key():
     code = " ".join(re.findall(r"`([^`\n]+)`", PAGE))
-    keys = {key for model in schema.Keys.__subclasses__() for key in model.model_fields}
+    models = [m for m in schema.Keys.__subclasses__() if m.__module__ == schema.__name__]
+    keys = {key for model in models for key in model.model_fields}
     keys |= {key for model in schema.Axis.__subclasses__() for key in model.model_fields}
     assert keys - set(re.findall(r"\w+", code)) == set()
 

@@ -1,8 +1,10 @@
 """Runs a command, and turns its end into a message and an exit status."""
 
+import atexit
+import gc
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +15,19 @@ from romnet.cli.arguments import parse
 _WITH_PROGRESS = ("demo", "solve", "train", "predict", "validate", "uq")
 
 
+def _imported(command: str) -> Callable[..., Any]:
+    """Searching the libraries for garbage, as they load and at exit, would take half a second."""
+    gc.disable()
+    try:
+        return getattr(romnet, command)
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def _run(command: str, options: dict[str, Any]) -> None:
+    call = _imported(command)
     as_json = options.pop("json", False)
     if fields := options.pop("fields", None):
         options["fields"] = fields
@@ -27,7 +41,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
             from romnet.api.workers import open_workers
 
             options["workers"] = stack.enter_context(open_workers(count, address))
-        result = getattr(romnet, command)(**options)
+        result = call(**options)
     printing.show(command, result, options, as_json)
 
 

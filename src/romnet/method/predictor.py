@@ -11,15 +11,15 @@ from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError, SolveError
 from romnet.method import subspaces
 from romnet.method.features import Components
-from romnet.method.inputs import Inputs, batches
+from romnet.method.inputs import Inputs, Subset, batches
 from romnet.method.protocol import LANES, Outputs, Physics, images
 from romnet.method.romnet import Calibration, RomNet, Selector
 from romnet.method.solvers import BATCH, Solvers
 
 LOCAL, MASTER, FULL = range(3)
 TRUSTED = 2  # an estimate up to this many times the tolerance passes
-_INPUT_BYTES = 250e6  # held at once,
-_OUTPUT_BYTES = 400e6  # and the same for outputs
+_INPUT_BYTES = 200e6  # held at once,
+_OUTPUT_BYTES = 300e6  # and the same for outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,13 @@ def caution(features: Components, inputs: Floats) -> Floats:
     return np.clip((distance / ordinary) ** 0.75, 1, 2.5)
 
 
+def _single_precision(inputs: Inputs, size: int) -> Iterator[Floats]:
+    """Batches, read a few inputs at a time, since those may come in double precision."""
+    for start in range(0, len(inputs), size):
+        part = Subset(inputs, np.arange(start, min(start + size, len(inputs))))
+        yield np.concatenate([few.astype(np.float32, copy=False) for few in batches(part, 64)])
+
+
 class Predictor:
     def __init__(self, physics: Physics, net: RomNet) -> None:
         self.physics, self.net = physics, net
@@ -71,12 +78,11 @@ class Predictor:
         if selector not in ("network", "true"):
             raise InputError(f"The selector is 'network' or 'true', not {selector!r}.")
         net, done = self.net, 0
-        each = 4 * (2 * net.selector.features.mean.size + net.space.steps * len(net.space.modes))
-        held = int(np.clip(_INPUT_BYTES * 2 / each, LANES, 8 * BATCH))
-        recovered = LANES * int(
-            np.clip(_OUTPUT_BYTES / (12 * LANES * net.space.vectors.shape[1]), 2, 32)
-        )
-        for batch in batches(inputs, held - held % LANES):
+        size = 4 * (net.selector.features.mean.size + net.space.steps * len(net.space.modes))
+        held = LANES * int(np.clip(_INPUT_BYTES / (LANES * size), 1, 128))
+        size = 12 * net.space.vectors.shape[1]
+        recovered = LANES * int(np.clip(_OUTPUT_BYTES / (LANES * size), 2, 32))
+        for batch in _single_precision(inputs, held):
             features, membership = choose(self.physics, net.selector, batch)
             cluster = membership.argmax(axis=1)
             if selector == "true":

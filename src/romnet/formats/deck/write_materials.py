@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy  # which loads `optimize` only when it is used
 
 from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
@@ -68,7 +68,7 @@ def creep_timing(problem: Problem) -> tuple[Bools, float, bool]:
     if misfit(0, True) < 1e-12:
         return creeps, 0.0, False
     for direct in (False, True):
-        fit = minimize_scalar(
+        fit = scipy.optimize.minimize_scalar(
             partial(misfit, direct=direct), bounds=(-0.999, 5), options={"xatol": 1e-10}
         )
         if fit.fun < 1e-10:
