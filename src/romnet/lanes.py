@@ -22,8 +22,9 @@ WIDTH = 16
 Vector = Any  # `Lanes` as a kernel sees it
 
 intrinsic: Any = extending.intrinsic  # whose first argument callers do not pass
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-inlined: Any = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False}  # no reference counts, so no allocation
+kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
+inlined: Any = njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
 
 _INT = ir.IntType(32)
 

@@ -81,7 +81,8 @@ def fit(
         )
     )
     right = _correlations(strains, stresses, target).astype(float)
-    chosen, weights, gram = np.empty(0, int), np.empty(0), np.empty((0, 0))
+    chosen, gram = np.empty(0, int), np.empty((0, 0))
+    weights: Floats = np.empty(0)
     gain = right.copy()
     for done in range(1, _ROUNDS + 1):
         if len(chosen):

@@ -164,7 +164,8 @@ class _Batch:
 
     def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
         if self._last:
-            s, y = x - self._last[0], residual - self._last[1]
+            s: Floats = x - self._last[0]
+            y: Floats = residual - self._last[1]
             curvature = dots(s, y)
             inverse = np.where(wanted & (curvature > 0), 1 / curvature, 0)
             self._pairs = [*self._pairs[1 - _MEMORY :], (s, y, inverse)]
@@ -174,14 +175,14 @@ class _Batch:
             )
         else:
             self._last = x, residual
-        direction: Floats = -residual
+        direction: Floats = np.negative(residual)
         shares = []
         for s, y, inverse in reversed(self._pairs):
             shares.append(inverse * dots(s, direction))
-            direction -= shares[-1] * y
+            direction = direction - shares[-1] * y
         direction = self._model.compliance[self._step] @ direction
         for s, y, inverse in self._pairs:
-            direction += (shares.pop() - inverse * dots(y, direction)) * s
+            direction = direction + (shares.pop() - inverse * dots(y, direction)) * s
         return direction
 
     def commit(self, x: Floats) -> None:

@@ -50,21 +50,11 @@ def equilibrate(system: Equilibrium, x: Floats, evaluations: int) -> tuple[Float
         if not going.any():
             break
         if (kept := system.narrow(going)) is not None:
-            x, residual, origin, direction, length, first_slope, trials, slope, going, columns = (
-                np.take(array, kept, axis=-1)
-                for array in (
-                    x,
-                    residual,
-                    origin,
-                    direction,
-                    length,
-                    first_slope,
-                    trials,
-                    slope,
-                    going,
-                    columns,
-                )
+            x, residual, origin, direction = (
+                a.take(kept, axis=1) for a in (x, residual, origin, direction)
             )
+            length, first_slope, trials = length[kept], first_slope[kept], trials[kept]
+            slope, going, columns = slope[kept], going[kept], columns[kept]
         overshot = going & (slope > -_ENOUGH * first_slope) & (trials < _MOST_TRIALS)
         if (fresh := going & ~overshot).any():
             direction = np.where(fresh, system.direction(x, residual, fresh), direction)
