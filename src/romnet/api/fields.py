@@ -62,7 +62,10 @@ def checked(physics: Thermoplasticity, inputs: Inputs, names: Sequence[str]) -> 
     return Named(inputs, names)
 
 
-def given(study: Study, physics: Thermoplasticity, source: FieldSource) -> Named:
+def given(
+    study: Study, physics: Thermoplasticity, source: FieldSource, unit: str | None = None
+) -> Named:
+    """The user's fields, checked. `unit` is that of the values that state none."""
     problem = study.problem
     frames = max(1, len(problem.heating.amplitudes))
     opened = open_fields(source, problem.mesh, frames, unit=study.unit, equations=problem.equations)
