@@ -125,7 +125,8 @@ def test_the_tangent_is_the_derivative_of_the_forces(kind, flow):
     mesh, rng = distorted(box(kind, (2, 1, 1))), np.random.default_rng(0)
     heat = 100 * mesh.xyz[:, 0]
     solver = FullSolver(Structure(problem(mesh, steel(**flow), symmetric(mesh), heat=heat)))
-    body, (first, u, direction) = Body(solver.structure, heat), rng.normal(size=(3, mesh.xyz.size))
+    body = Body(solver.structure, heat)
+    first, u, direction = rng.normal(size=(3, 3 * solver.structure.geometry.size))
     body.begin(0, 1)
     body.forces(1e-3 * first)
     body.commit()

@@ -145,7 +145,9 @@ def test_the_return_solves_the_flow_rule(
         expansion=None,
     )
     rng, tolerance = np.random.default_rng(seed), 3e-4 if dtype == np.float32 else 1e-7
-    state, response = (aligned((n, WIDTH), dtype) for n in (law.state_size(material), RESPONSE))
+    state, response = (
+        aligned((n, WIDTH), dtype) for n in (law.state_size(law.pack(material)), RESPONSE)
+    )
     for _ in range(3):
         strain = aligned_copy(rng.normal(0, size, (6, WIDTH)), dtype)
         T, old = aligned_copy(rng.uniform(0, 900, WIDTH), dtype), state.astype(float)

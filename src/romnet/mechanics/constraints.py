@@ -41,6 +41,17 @@ class Constraints:
             csr_array(turn @ local @ unknown), csr_array(turn @ unknown), turn @ local @ imposed
         )
 
+    def widened(self, size: int) -> "Constraints":
+        """For `size` nodes, of which those after the mesh's are free."""
+        if not (added := 3 * size - self.free.shape[0]):
+            return self
+        expansion, free = (
+            sparse.block_diag([matrix, sparse.eye_array(added)], "csr")
+            for matrix in (self.expansion, self.free)
+        )
+        still = csr_array((added, self.imposed.shape[1]))
+        return Constraints(expansion, free, sparse.vstack([self.imposed, still], "csr"))
+
 
 def _idle_directions(problem: Problem) -> Support:
     """Hold the nodes outside the solids in the directions that nothing acts on."""

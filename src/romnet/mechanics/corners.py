@@ -1,4 +1,4 @@
-"""Corner nodes, which carry the temperature, and the mid-side nodes between them."""
+"""Corner nodes, and the mid-side nodes between them."""
 
 import numpy as np
 from scipy import sparse

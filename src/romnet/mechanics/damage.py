@@ -30,10 +30,7 @@ def by_law(
     nodal = np.array([structure.frame_amplitudes[-1] @ structure.frames(field) for field in fields])
     temperature = np.empty(outputs["plastic_strain"].shape)
     for group in structure.geometry.groups:
-        heat = group.packs.heat
-        temperature[:, group.points] = (
-            nodal[:, group.unpack(group.packs.nodes)[:, : heat.shape[1]]] @ heat.T
-        )
+        temperature[:, group.points] = group.temperatures(nodal)
     damage = np.asarray(law(outputs["stress"], outputs["plastic_strain"], temperature))
     if damage.shape != temperature.shape or not np.isfinite(damage).all():
         raise InputError(

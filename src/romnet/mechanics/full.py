@@ -11,6 +11,7 @@ from romnet.errors import SolveError
 from romnet.mechanics.corners import from_corners
 from romnet.mechanics.kernels.plasticity import ACCUMULATED
 from romnet.mechanics.newton import TIGHT_TOLERANCE, TOLERANCE, Body, Newton
+from romnet.mechanics.problem import Problem
 from romnet.mechanics.results import von_mises
 from romnet.mechanics.stiffness import Stiffness
 from romnet.mechanics.structure import Structure, between
@@ -47,10 +48,10 @@ class Step:
 
     def reaction(self) -> Floats:
         """(user's nodes, 3): the force that supports and equations exert on the part."""
-        count = len(self.structure.given.mesh.xyz)
-        reaction = (self.internal - self.body.external).reshape(-1, 3)
+        count, mesh = len(self.structure.given.mesh.xyz), self.structure.problem.mesh
+        reaction = (self.internal - self.body.external).reshape(-1, 3)[: len(mesh.xyz)]
         if len(reaction) > count:
-            hidden = from_corners(self.structure.problem.mesh)[count:, :count]
+            hidden = from_corners(mesh)[count:, :count]
             return reaction[:count] + hidden.T @ reaction[count:]
         return reaction
 
@@ -62,6 +63,14 @@ class FullSolver:
     @cached_property
     def stiffness(self) -> Stiffness:
         return Stiffness(self.structure)
+
+    def retimed(self, problem: Problem) -> "FullSolver":
+        """For the same problem on other steps, sharing the work that does not depend on them."""
+        other = FullSolver(Structure(problem))
+        vars(other)["stiffness"] = self.stiffness
+        if problem.second_order_creep == self.structure.given.second_order_creep:
+            vars(other.structure)["geometry"] = self.structure.geometry
+        return other
 
     def steps(
         self, field: Floats, guess: Floats | None = None, tolerance: float | None = None

@@ -12,11 +12,11 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics import law
+from romnet.mechanics.formulation import Formulation, formulation
 from romnet.mechanics.kernels.elements import Packs
 from romnet.mechanics.material import Material
-from romnet.mechanics.mesh import Block, Mesh
+from romnet.mechanics.mesh import Block, Mesh, incidence
 from romnet.mechanics.problem import Problem
-from romnet.mechanics.shapes import Rule, gauss
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +34,18 @@ class Group:
         """(packs, ..., 16) to (elements, ...)."""
         return np.moveaxis(packed, -1, 1).reshape(-1, *packed.shape[1:-1])[: len(self.elements)]
 
+    @property
+    def nodes(self) -> Ints:
+        """(elements, nodes of one), without the incompatible modes."""
+        return self.unpack(self.packs.nodes)[:, : self.block.shape.size]
+
+    def temperatures(self, nodal: Floats) -> Floats:
+        """(..., nodes) to (..., elements, points)."""
+        heat = self.packs.heat
+        return nodal[..., self.nodes[:, : heat.shape[1]]] @ heat.T
+
     def new_state(self) -> Floats:
-        return aligned((*self.packs.weights.shape[:2], law.state_size(self.material), WIDTH))
-
-
-def _rule(block: Block) -> Rule:
-    reduced = block.kind == "hex20" and block.integration == "reduced"
-    return gauss(2, 3) if reduced else block.shape.rule
-
-
-def _pressure_space(block: Block, points: Floats) -> Floats | None:
-    """The functions on which the volume change is projected, where the element would lock."""
-    if not block.shape.quadratic:
-        return np.ones((len(points), 1))
-    if block.kind != "tet10" and block.integration == "default":
-        return np.column_stack([np.ones(len(points)), points])
-    return None
+        return aligned((*self.packs.weights.shape[:2], law.state_size(self.packs.law), WIDTH))
 
 
 def _compact_order(centres: Floats) -> Ints:
@@ -59,65 +55,80 @@ def _compact_order(centres: Floats) -> Ints:
     return np.argsort((bits << np.arange(30).reshape(10, 3).T).sum(axis=(1, 2)), kind="stable")
 
 
-def _pack(problem: Problem, block: Block, rows: Ints, material: Material) -> Packs:
-    shape, (points, rule) = block.shape, _rule(block)
-    padded = np.r_[rows, np.full(-len(rows) % WIDTH, rows[-1])].reshape(-1, WIDTH)
-    nodes = np.ascontiguousarray(block.nodes[padded].transpose(0, 2, 1), np.int32)
-    slopes = shape.derivatives(points)
-    xyz = problem.mesh.xyz[nodes].transpose(0, 1, 3, 2).reshape(len(nodes), shape.size, -1)
-    jacobian = (slopes.reshape(-1, shape.size) @ xyz).reshape(len(nodes), -1, 3, 3, WIDTH)
+def _cofactors(slopes: Floats, xyz: Floats) -> tuple[Floats, Floats]:
+    """Of the Jacobian, (packs, points, 3, 3, 16), and its determinant."""
+    jacobian = (slopes.reshape(-1, slopes.shape[2]) @ xyz).reshape(len(xyz), -1, 3, 3, WIDTH)
     cofactors = np.cross(jacobian[:, :, [1, 2, 0]], jacobian[:, :, [2, 0, 1]], axis=3)
-    volume = (jacobian[:, :, 0] * cofactors[:, :, 0]).sum(axis=2)
+    return cofactors, (jacobian[:, :, 0] * cofactors[:, :, 0]).sum(axis=2)
+
+
+def _pack(
+    problem: Problem, block: Block, form: Formulation, rows: Ints, material: Material, spare: int
+) -> Packs:
+    """`spare` is the number of the first node of the block's incompatible modes."""
+    shape, (points, rule) = block.shape, form.rule
+    padded = np.r_[rows, np.full(-len(rows) % WIDTH, rows[-1])].reshape(-1, WIDTH)
+    internal = spare + form.modes * padded[..., None] + np.arange(form.modes)
+    nodes = np.ascontiguousarray(np.dstack([block.nodes[padded], internal]).mT, np.int32)
+    xyz = problem.mesh.xyz[nodes[:, : shape.size]].mT.reshape(len(nodes), shape.size, -1)
+    slopes = shape.derivatives(points)
+    cofactors, volume = _cofactors(slopes, xyz)
     if len(bad := np.unique(block.ids[padded[~(volume > 0).all(axis=1)]])):
         raise InputError(
             f"Element {', '.join(map(str, bad[:5]))} ({len(bad)} in all) is inverted or so "
             "distorted that its volume is not positive at an integration point. Repair the mesh."
         )
     inverse = (cofactors / volume[:, :, None, None]).reshape(len(nodes), -1, 3, 3 * WIDTH)
-    gradients = aligned((len(nodes), len(points), shape.size, 3, WIDTH))
-    np.matmul(slopes.transpose(0, 2, 1), inverse, out=gradients.reshape(*gradients.shape[:3], -1))
+    gradients = aligned((len(nodes), len(points), nodes.shape[1], 3, WIDTH))
+    by_node = gradients.reshape(*gradients.shape[:3], -1)
+    np.matmul(slopes.mT, inverse, out=by_node[:, :, : shape.size])
+    if form.modes:  # Taylor's correction: the centre's cofactors make a uniform stress do no work
+        inverse = _cofactors(shape.derivatives(np.zeros((1, 3))), xyz)[0] / volume[:, :, None, None]
+        by_node[:, :, shape.size :] = form.mode_slopes.mT @ inverse.reshape(
+            *volume.shape[:2], 3, -1
+        )
     weights = volume * rule[:, None]
     dilatation = gradients[:0]
-    if (space := _pressure_space(block, points)) is not None:
+    if (space := form.pressure_space) is not None:
         weighted = space.T * weights.transpose(0, 2, 1)[:, :, None]
         projector = space @ np.linalg.solve(weighted @ space, weighted) - np.eye(len(points))
         by_element = np.moveaxis(gradients, -1, 1).reshape(len(nodes), WIDTH, len(points), -1)
         added = np.moveaxis(projector @ by_element / 3, 1, -1)
         dilatation = aligned_copy(added.reshape(gradients.shape))
     weights *= (np.arange(padded.size) < len(rows)).reshape(-1, 1, WIDTH)
-    # One order below the displacement, like the strain: a richer thermal strain gives false stress.
-    heat = shape.linear.values(points)
-    if not shape.quadratic:
-        heat = np.full_like(heat, 1 / shape.corners)
+    heat = form.temperature_shapes
     initial = law.thermal_strain(
-        material, heat @ problem.heating.initial[nodes[:, : shape.corners]]
+        material, heat @ problem.heating.initial[nodes[:, : heat.shape[1]]]
     )
-    return Packs(
-        nodes, gradients, dilatation, aligned_copy(weights), initial, heat, law.pack(material)
-    )
+    packed = law.pack(material, problem.second_order_creep)
+    return Packs(nodes, gradients, dilatation, aligned_copy(weights), initial, heat, packed)
 
 
 def _groups(problem: Problem) -> Iterator[Group]:
-    mesh, element, point = problem.mesh, 0, 0
+    mesh, element, point, spare = problem.mesh, 0, 0, len(problem.mesh.xyz)
     for block in mesh.blocks:
-        reference, _ = _rule(block)
+        raised = block.nodes.max(initial=0) >= len(problem.heating.initial)
+        form = formulation(block, problem.mid_side_temperatures and not raised)
+        reference, _ = form.rule
         owners = problem.element_material[element : element + len(block.ids)]
         for index in np.unique(owners):
             (rows,) = np.nonzero(owners == index)
             rows = rows[_compact_order(mesh.xyz[block.nodes[rows, :4]].mean(axis=1))]
             points = point + len(reference) * rows[:, None] + np.arange(len(reference))
             material = problem.materials[index]
-            packs = _pack(problem, block, rows, material)
+            packs = _pack(problem, block, form, rows, material, spare)
             yield Group(
                 block, material, element + rows, points, block.shape.values(reference), packs
             )
         element, point = element + len(block.ids), point + len(block.ids) * len(reference)
+        spare += form.modes * len(block.ids)
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
     mesh: Mesh
     groups: tuple[Group, ...]
+    size: int  # the mesh's nodes, and after them one for each incompatible mode
     point_element: Ints  # element indices
     point_xyz: Floats
     point_weight: Floats
@@ -129,9 +140,10 @@ class Geometry:
         element, xyz, weight = np.empty(count, int), np.empty((count, 3)), np.empty(count)
         for group in groups:
             element[group.points] = group.elements[:, None]
-            xyz[group.points] = group.values @ problem.mesh.xyz[group.unpack(group.packs.nodes)]
+            xyz[group.points] = group.values @ problem.mesh.xyz[group.nodes]
             weight[group.points] = group.unpack(group.packs.weights)
-        return cls(problem.mesh, groups, element, xyz, weight)
+        size = max(len(problem.mesh.xyz), *(int(g.packs.nodes.max()) + 1 for g in groups))
+        return cls(problem.mesh, groups, size, element, xyz, weight)
 
     def at_points(self, packed: list[Floats]) -> Floats:
         """One (packs, points, ..., 16) array a group, to (points, ...) in the results' order."""
@@ -140,12 +152,11 @@ class Geometry:
             values[group.points] = group.unpack(part)
         return values
 
+    def members(self) -> sparse.csr_array:
+        """(elements, size): the nodes of each element, group by group."""
+        return incidence([group.unpack(group.packs.nodes) for group in self.groups], self.size)
+
     def node_graph(self) -> sparse.csr_array:
         """Which nodes share an element."""
-        blocks = self.mesh.blocks
-        sizes = np.repeat([block.shape.size for block in blocks], [len(b.ids) for b in blocks])
-        nodes = np.concatenate([block.nodes.ravel() for block in blocks], dtype=np.int32)
-        starts = np.r_[0, np.cumsum(sizes)].astype(np.int32)
-        shape = len(sizes), len(self.mesh.xyz)
-        members = sparse.csr_array((np.ones(len(nodes), bool), nodes, starts), shape)
+        members = self.members()
         return sparse.csr_array((sparse.csr_array(members.T) @ members).tocsc().T)

@@ -13,13 +13,18 @@ from romnet.mechanics.problem import Equations
 
 @dataclass(frozen=True, eq=False)
 class Joints:
-    nodes: Ints  # (joints,) dependent corner nodes
-    weights: sparse.csr_array  # (joints, nodes): T[nodes] = weights @ T, on corner nodes
+    nodes: Ints  # (joints,) dependent nodes
+    weights: sparse.csr_array  # (joints, nodes): T[nodes] = weights @ T
     exposed: Ints  # the faces of the skin that are on neither side of a joint
 
     @property
     def jumps(self) -> sparse.csr_array:
         return sparse.eye_array(self.weights.shape[1], format="csr")[self.nodes] - self.weights
+
+    def at_corners(self, mesh: Mesh) -> "Joints":
+        """For temperatures that are linear along each edge."""
+        rows = np.flatnonzero(np.isin(self.nodes, corner_nodes(mesh)))
+        return Joints(self.nodes[rows], self.weights[rows] @ from_corners(mesh), self.exposed)
 
 
 def find_joints(mesh: Mesh, equations: tuple[Equations, ...]) -> Joints:
@@ -33,7 +38,7 @@ def find_joints(mesh: Mesh, equations: tuple[Equations, ...]) -> Joints:
         return Joints(np.empty(0, int), sparse.csr_array((0, size)), mesh.skin)
     matrix, owners = _stacked(equations, size)
     counts = np.bincount(owners, minlength=size)
-    nodes = np.intersect1d(np.flatnonzero(counts >= 3), corner_nodes(mesh))
+    nodes = np.intersect1d(np.flatnonzero(counts >= 3), mesh.used_nodes)
     rows = np.argsort(owners, kind="stable")[(counts.cumsum() - counts)[nodes, None] + np.arange(3)]
     blocks = matrix[rows.ravel()].tobsr((3, 3))
     joint = np.repeat(np.arange(len(nodes)), np.diff(blocks.indptr))
@@ -51,11 +56,11 @@ def find_joints(mesh: Mesh, equations: tuple[Equations, ...]) -> Joints:
     turns = np.abs(rotations - np.eye(3)).max(axis=(1, 2)) > 1e-3
     rigid = np.abs(rotations.mT @ rotations - np.eye(3)).max(axis=(1, 2)) < 1e-4
     kept = np.flatnonzero(rigid & solid & (near | turns))
-    nodes, weights = nodes[kept], weights[kept] @ from_corners(mesh)
+    nodes, weights = nodes[kept], weights[kept]
 
     hidden = np.zeros(len(mesh.skin), bool)
-    on_axis = counts == 2
-    for side in (np.isin(np.arange(size), nodes), abs(weights).sum(axis=0) > 0.1):
+    on_axis, ends = counts == 2, Joints(nodes, weights, mesh.skin).at_corners(mesh)
+    for side in (np.isin(np.arange(size), nodes), abs(ends.weights).sum(axis=0) > 0.1):
         for shape, where, face_nodes in mesh.face_nodes(mesh.skin):
             corners = face_nodes[:, : shape.corners]
             hidden[where] |= (side | on_axis)[corners].all(axis=1) & side[corners].any(axis=1)

@@ -10,8 +10,9 @@ from romnet.mechanics.material import HardeningTable, Material
 _ZERO = Curve.constant(0.0)
 
 
-def state_size(material: Material) -> int:
-    return plasticity.KINEMATIC + 6 * len(material.backstresses)
+def state_size(law: Floats) -> int:
+    backstresses, order = law[[plasticity.BACKSTRESSES, plasticity.CREEP_ORDER]].astype(int)
+    return int(plasticity.KINEMATIC + 6 * backstresses + 2 * (order > 1))
 
 
 def thermal_strain(material: Material, temperature: Floats) -> Floats:
@@ -28,7 +29,7 @@ def thermal_strain(material: Material, temperature: Floats) -> Floats:
     return whole_rows + (curve.y[row] + curve(temperature)) / 2 * (temperature - curve.x[row])
 
 
-def pack(material: Material) -> Floats:
+def pack(material: Material, second_order_creep: bool = False) -> Floats:
     """See `kernels.plasticity` for the layout."""
     voce, table, norton = material.voce, material.hardening_table, material.norton
     curves = [
@@ -62,7 +63,7 @@ def pack(material: Material) -> Floats:
         len(material.backstresses),
         len(strains),
         material.yield_stress is not None,
-        norton is not None,
+        (norton is not None) * (1 + second_order_creep),
     ]
     return np.concatenate([header, rows.ravel(), strains, cells.ravel()])
 

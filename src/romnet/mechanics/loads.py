@@ -18,7 +18,7 @@ from romnet.mechanics.problem import (
 
 def nodal_forces(problem: Problem, geometry: Geometry, load: Load) -> Floats:
     """(nodes, 3) at amplitude 1."""
-    forces = np.zeros_like(problem.mesh.xyz)
+    forces = np.zeros((geometry.size, 3))
     if isinstance(load, NodalForce):
         _check_attached(problem, load)
         np.add.at(forces, load.nodes, load.vectors)
@@ -60,11 +60,8 @@ def _add_body(
             raise InputError(
                 f"{load.name} needs a density for the material {group.material.name!r}."
             )
-        points, heat = group.points[chosen], group.packs.heat
-        nodes = group.unpack(group.packs.nodes)[chosen]
-        density = group.material.density(
-            problem.heating.initial[nodes[:, : heat.shape[1]]] @ heat.T
-        )
+        points, nodes = group.points[chosen], group.nodes[chosen]
+        density = group.material.density(group.temperatures(problem.heating.initial)[chosen])
         if isinstance(load, Gravity):
             acceleration = load.acceleration
         else:

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.mechanics.linear.structure import Sparse, dofs_of, rigid_modes
-from romnet.mechanics.mesh import Mesh
+from romnet.mechanics.mesh import Mesh, incidence
 from romnet.mechanics.problem import Problem
 
 _ROUNDING = 1e-5  # of a body's size: by this much, rounded coordinates may miss an equation
@@ -15,21 +15,15 @@ _ROUNDING = 1e-5  # of a body's size: by this much, rounded coordinates may miss
 
 def _solid_bodies(mesh: Mesh) -> Sparse:
     """(bodies, nodes). Elements that share a face are one body; bodies may share nodes."""
-
-    def members(tables: list[Ints]) -> Sparse:
-        sizes = np.repeat([table.shape[1] for table in tables], list(map(len, tables)))
-        nodes = np.concatenate([table.ravel() for table in tables], dtype=np.int32)
-        entries = np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(sizes)].astype(np.int32)
-        return Sparse(entries, (len(sizes), len(mesh.xyz)))
-
-    corners = members([block.nodes[:, : block.shape.corners] for block in mesh.blocks])
+    size = len(mesh.xyz)
+    corners = incidence([block.nodes[:, : block.shape.corners] for block in mesh.blocks], size)
     corners.sum_duplicates()
     shared = corners.astype(np.int8) @ Sparse(corners.T)
     shared.data = shared.data >= 3
     shared.eliminate_zeros()
     _, body = connected_components(shared, directed=False)
     owners = Sparse((np.ones(len(body), bool), (body, np.arange(len(body)))))
-    return owners @ members([block.nodes for block in mesh.blocks])
+    return owners @ incidence([block.nodes for block in mesh.blocks], size)
 
 
 def check_held(problem: Problem, expansion: Sparse) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import scipy  # which loads `sparse` only when it is used
 
 from romnet.arrays import Floats, Ints
 from romnet.mechanics.shapes import SHAPES, Shape
@@ -22,7 +23,8 @@ class Block:
     kind: str
     ids: Ints  # (elements,) the user's numbers
     nodes: Ints  # (elements, nodes of one) rows of `Mesh.xyz`
-    integration: Integration = "default"
+    # Mean dilatation alone, which is too stiff in bending, is the brick of models of format 1.
+    integration: Integration | Literal["mean dilatation"] = "default"
 
     @property
     def shape(self) -> Shape:
@@ -113,6 +115,14 @@ def determinants(matrices: Floats) -> Floats:
     """Of a stack of 3 x 3 matrices, several times faster than LAPACK's."""
     cross = np.cross(matrices[..., 1, :], matrices[..., 2, :])
     return np.einsum("...i,...i", matrices[..., 0, :], cross)
+
+
+def incidence(tables: list[Ints], size: int) -> "scipy.sparse.csr_array":
+    """A row of `size` columns for each row of the tables, true at the nodes that it lists."""
+    sizes = np.repeat([table.shape[1] for table in tables], list(map(len, tables)))
+    nodes = np.concatenate([table.ravel() for table in tables], dtype=np.int32)
+    entries = np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(sizes)].astype(np.int32)
+    return scipy.sparse.csr_array(entries, (len(sizes), size))
 
 
 def _distinct(parts: list[Ints]) -> Ints:

@@ -8,6 +8,8 @@ from romnet.arrays import Bools, Floats
 from romnet.lanes import WIDTH, aligned
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.elements import element_forces, sum_forces
+from romnet.mechanics.linear.krylov import ConjugateGradients
+from romnet.mechanics.linear.multigrid import Stalled
 from romnet.mechanics.stiffness import Stiffness, new_response
 from romnet.mechanics.structure import Structure, between
 
@@ -32,7 +34,7 @@ class Body:
         self._trial = [group.new_state() for group in self._groups]
         self.responses = [new_response(group.packs.weights) for group in self._groups]
         self._forces = [aligned((*g.packs.nodes.shape[:2], 3, WIDTH)) for g in self._groups]
-        self._corners = [
+        self._nodal = [
             aligned((len(g.packs.nodes), g.packs.heat.shape[1], WIDTH)) for g in self._groups
         ]
 
@@ -52,7 +54,7 @@ class Body:
             self._trial,
             self.responses,
             self._forces,
-            self._corners,
+            self._nodal,
             strict=True,
         ):
             packs = group.packs
@@ -96,9 +98,11 @@ class Newton:
         self._reach = _RUNAWAY_SHARE * np.ptp(structure.geometry.point_xyz, axis=0).max()
         self.relative_residual = np.inf
 
-    def _use(self, dtype: DTypeLike) -> None:
+    def _use(self, dtype: DTypeLike, direct: bool = False) -> None:
         self._matrix = self._stiffness.new_matrix(dtype)
-        self._solver = self._stiffness.solver(dtype)
+        self._solver: ConjugateGradients = (
+            self._stiffness.direct_solver() if direct else self._stiffness.solver(dtype)
+        )
 
     def displacement(self, x: Floats) -> Floats:
         return self._expansion @ x[:, 0] + self._imposed
@@ -142,7 +146,7 @@ class Newton:
         left, relative = self._unbalanced(x + change, elastic=True)
         if not relative or not (size := np.linalg.norm(x + change)):
             return x + change
-        error = self._solver.solve(left, _ELASTIC_ACCURACY)[:, None]
+        error = self._solve_again(left, _ELASTIC_ACCURACY)
         share, wanted = float(np.linalg.norm(error) / size), _DISPLACEMENT_ERROR * self._asked
         if self._matrix.data.dtype != np.float64:
             # With an exact matrix, the new residual would do no work on the correction.
@@ -182,7 +186,15 @@ class Newton:
     def _solve(self, b: Floats, accuracy: float, coarse: bool) -> Floats:
         self._stiffness.assemble(self._body.responses, self._matrix)
         self._solver.update(self._matrix, coarse)
-        return self._solver.solve(b, accuracy, self._limit)[:, None]
+        return self._solve_again(b, accuracy)
+
+    def _solve_again(self, b: Floats, accuracy: float) -> Floats:
+        """With the last matrix."""
+        try:
+            return self._solver.solve(b, accuracy, self._limit)[:, None]
+        except Stalled:
+            self._use(np.float64, direct=True)
+            return self._solve(b, accuracy, coarse=True)
 
     def narrow(self, going: Bools) -> None:
         return None

@@ -52,7 +52,7 @@ def strain_operator(geometry: Geometry, points: Ints) -> sparse.csr_array:
             values[:, :3] += packs.dilatation[pack, point, :, :, lane][:, None]
         dofs = 3 * packs.nodes[pack, :, lane][:, None, :, None] + np.arange(3)
         parts.append(((6 * rows[:, None] + np.arange(6))[..., None, None], dofs, values))
-    return _rows_to_sparse(parts, (6 * len(points), geometry.mesh.xyz.size))
+    return _rows_to_sparse(parts, (6 * len(points), 3 * geometry.size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class _Part:
     law: Floats
     initial_strain: Floats
     slots: int
-    nodes: Ints  # the corners that the points lie between
+    nodes: Ints  # whose temperatures the points take
     heat: sparse.csr_array  # from those to the points
 
 
@@ -82,7 +82,7 @@ class Sample:
                 rows=rows,
                 law=packs.law.astype(np.float32),
                 initial_strain=packs.initial_strain[pack, point, lane].astype(np.float32),
-                slots=law.state_size(group.material),
+                slots=law.state_size(packs.law),
                 nodes=nodes,
                 heat=_rows_to_sparse([entries], (len(rows), len(nodes))),
             )

@@ -7,10 +7,12 @@ where the item was defined, for error messages.
 
 from dataclasses import dataclass
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Bools, Floats, Ints
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Mesh
+
+MOST_STEPS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,3 +117,7 @@ class Problem:
     # The time that Norton's law sees, against time; None is time itself. Over a step in which it
     # stands still, materials are rate-independent.
     creep_clock: Curve | None = None
+    # (steps,): those that the user left to romnet, until `time_steps.refined` has split them.
+    open_steps: Bools | None = None
+    second_order_creep: bool = False  # otherwise backward Euler, as in CalculiX
+    mid_side_temperatures: bool = True  # models of format 1 interpolate from the corners

@@ -11,7 +11,6 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.mechanics.corners import parent_corners
 from romnet.mechanics.problem import Problem
 from romnet.threads import single_blas
 
@@ -31,7 +30,7 @@ class RandomModel:
 @dataclass(frozen=True, eq=False)
 class RandomFields:
     mean: Floats  # (nodes,) or (frames, nodes)
-    modes: Floats  # (modes, nodes that are not mid-side), float32
+    modes: Floats  # (modes, nodes that are their own parents), float32
     parents: Ints  # (nodes, 2): a node takes the mean of these columns of `modes` ...
     gains: Floats  # (nodes,) ... times this
     frame_scales: Floats  # (frames,)
@@ -48,12 +47,12 @@ class RandomFields:
             raise InputError(
                 f"The random model has {model.modes} modes. Use {_MOST_MODES} or less."
             )
-        modes, captured = nodal_modes(problem, model.correlation_length, model.modes)
+        modes, parents, captured = nodal_modes(problem, model.correlation_length, model.modes)
         gains = np.full(len(modes), model.std, dtype=float)
         if np.ndim(model.std):
             deviations = np.linalg.norm(modes, axis=1)
             gains = np.divide(gains, deviations, out=0 * gains, where=deviations > 1e-20)
-        kept, parents = np.unique(parent_corners(mesh), return_inverse=True)
+        kept, parents = np.unique(parents, return_inverse=True)
         # A frame that is half as far from the initial temperature fluctuates half as much.
         rises = np.abs(np.atleast_2d(heating.mean) - heating.initial)[:, mesh.used_nodes].mean(1)
         return cls(

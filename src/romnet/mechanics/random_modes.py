@@ -7,8 +7,9 @@ inside, they solve the steady heat equation.
 import numpy as np
 from scipy.linalg import eigh
 
-from romnet.arrays import Floats
+from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.mechanics.corners import parent_corners
 from romnet.mechanics.geodesics import Surface
 from romnet.mechanics.heat import Conduction
 from romnet.mechanics.joints import find_joints
@@ -16,14 +17,23 @@ from romnet.mechanics.problem import Problem
 from romnet.threads import single_blas
 
 
-def nodal_modes(problem: Problem, length: float, most: int) -> tuple[Floats, float]:
-    """Modes, (nodes, modes), and the share of the variance that they held."""
-    joints = find_joints(problem.mesh, problem.equations)
-    surface = Surface.of(problem.mesh, joints)
-    free = ~np.isin(surface.nodes, joints.nodes)
+def nodal_modes(problem: Problem, length: float, most: int) -> tuple[Floats, Ints, float]:
+    """Modes, (nodes, modes); the two nodes whose mean each node is; and the share of the variance.
+
+    They are linear along each edge, except where a mid-side node follows a tie or a cyclic cut.
+    """
+    mesh = problem.mesh
+    joints = find_joints(mesh, problem.equations)
+    ends = joints.at_corners(mesh)
+    surface = Surface.of(mesh, ends)
+    free = ~np.isin(surface.nodes, ends.nodes)
     with single_blas():  # rounding would turn the modes of a symmetric part
         modes, captured = _surface_modes(surface, length, most)
-        return Conduction(problem.mesh, surface.nodes[free], joints.jumps)(modes[free]), captured
+        modes = Conduction(mesh, surface.nodes[free], ends.jumps, corners_only=True)(modes[free])
+    middle, parents = np.flatnonzero(~np.isin(joints.nodes, ends.nodes)), parent_corners(mesh)
+    modes[joints.nodes[middle]] = joints.weights[middle] @ modes
+    parents[joints.nodes[middle]] = joints.nodes[middle, None]
+    return modes, parents, captured
 
 
 def _surface_modes(surface: Surface, length: float, most: int) -> tuple[Floats, float]:

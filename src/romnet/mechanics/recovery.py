@@ -36,7 +36,7 @@ class Recovery:
         self._restriction = structure.constraints.expansion.T.tocsr().astype(np.float32)
         self._forces = structure.forces.astype(np.float32)
         self._weights = structure.geometry.point_weight.astype(np.float32)
-        volumes = np.zeros(len(structure.problem.mesh.xyz))  # of the elements around each node
+        volumes = np.zeros(structure.geometry.size)  # of the elements around each node
         for group in self._groups:
             np.add.at(volumes, group.packs.nodes, group.packs.weights.sum(axis=1, keepdims=True))
         self._volumes = volumes.astype(np.float32)[:, None]
@@ -99,7 +99,7 @@ class Recovery:
     ) -> tuple[Floats, Floats, Floats]:
         """The `outputs` and `forces` of `kernels.batches.recover`, and between them the last u."""
         structure = self._structure
-        nodes, steps = len(structure.problem.mesh.xyz), len(structure.problem.times)
+        nodes, steps = structure.geometry.size, len(structure.problem.times)
         chunk = max(1, int(_CHUNK_BYTES / (12 * WIDTH * nodes)))
         frames = _filled(structure.batch_frames(fields, slice(None)))
         amplitudes, durations = (
@@ -112,13 +112,13 @@ class Recovery:
         whole, states = steps <= chunk, []
         for group in self._groups:
             elements, points = group.points.shape
-            shape = 1 if whole else elements, points, law.state_size(group.material), WIDTH
+            shape = 1 if whole else elements, points, law.state_size(group.packs.law), WIDTH
             states.append(aligned(shape, np.float32))
         forces: dict[int, Floats] = {}  # one a thread, since neighbouring elements share nodes
 
         def integrate(first: int, last: int, index: int, *loading: object) -> None:
             group, packs, state = self._groups[index], self._packs[index], states[index]
-            points, size = group.values.shape
+            points, size = packs.gradients.shape[1:3]
             shapes = (size, 3), (packs.heat.shape[1],), (points, RESPONSE)
             scratch = [aligned((*shape, WIDTH), np.float32) for shape in shapes]
             if first not in forces:

@@ -1,20 +1,23 @@
-"""Assembly of the tangent stiffness, and the multigrid hierarchy that solves with it."""
+"""Assembly of the tangent stiffness, and the solvers of its equations."""
 
 import threading
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
 from romnet import threads
 from romnet.arrays import Floats, Ints
-from romnet.errors import InputError
 from romnet.lanes import WIDTH, aligned
-from romnet.mechanics.corners import from_corners
+from romnet.mechanics.coarsening import to_corners
+from romnet.mechanics.hourglass import check_hourglass
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.blocks import Blocks, find_slots
 from romnet.mechanics.kernels.elements import add_stiffness
 from romnet.mechanics.linear import structure as linear
+from romnet.mechanics.linear.direct import Direct
+from romnet.mechanics.linear.dissection import Dissection, dissect
+from romnet.mechanics.linear.multifrontal import Fronts, entries_and_operations
 from romnet.mechanics.linear.multigrid import Multigrid
 from romnet.mechanics.linear.structure import Level, Sparse
 from romnet.mechanics.linear.transfers import Galerkin, Projection, Transfer
@@ -23,6 +26,11 @@ from romnet.mechanics.structure import Structure
 
 _DIRECT_BUDGET = 6e8  # operations: any band factorisation this cheap is taken
 _BUDGET_PER_BLOCK = 1000
+# Costs, in the operations of a sparse factorisation that take as long.
+_CYCLE_PER_BLOCK, _SUBSTITUTION_PER_ENTRY, _FACTOR_PER_ENTRY = 500, 60, 500
+# Multigrid gives way once it has lost this share of a factorisation's time: more solves follow.
+_LOST_SHARE = 0.15
+_MOST_ENTRIES = 5e8  # of a factor: 4 GB
 
 
 def new_response(weights: Floats) -> Floats:
@@ -35,7 +43,9 @@ class Stiffness:
     def __init__(self, structure: Structure) -> None:
         self._structure, self._groups = structure, structure.geometry.groups
         graph, constraints = structure.geometry.node_graph(), structure.constraints
-        check_held(structure.problem, constraints.expansion)
+        own = structure.problem.mesh.xyz.size
+        check_held(structure.problem, constraints.expansion[:own, :own])
+        check_hourglass(structure)
         self._budget = max(_DIRECT_BUDGET, _BUDGET_PER_BLOCK * graph.nnz)
         self._tied = any(len(equations.rows) for equations in structure.problem.equations)
         # The level's graph covers the matrix before the equations too, so its strips suit both.
@@ -52,27 +62,6 @@ class Stiffness:
         self._touching: dict[tuple[int, int], list[Ints]] = {}
         self._hierarchies: dict[np.dtype, tuple[Transfer, list[Galerkin]]] = {}
         self._lock = threading.Lock()
-        kinds = {(group.block.kind, group.block.integration) for group in self._groups}
-        if ("hex20", "reduced") in kinds and self.top.bandwidth and self._is_singular():
-            raise InputError(
-                "The 20-node hexahedra with reduced integration can deform without straining "
-                "(hourglass modes), as a single row of them does, so their displacements have no "
-                'one value. Use two elements across, or integration = "default" (C3D20 in a deck).'
-            )
-
-    def _is_singular(self) -> bool:
-        """Whether the lowest eigenvalue, by inverse iteration, is lost in rounding."""
-        matrix, solver = self.uniform(2.0, 1.0, np.float64), self.solver(np.float64)
-        mode: Floats = np.random.default_rng(0).standard_normal(len(self.top.dofs))
-        mode = self.restriction @ (self.expansion @ mode)
-        diagonal = np.einsum("nii->ni", matrix.data[self.top.diagonal]).ravel()
-        try:
-            solver.update(matrix, coarse=True)
-        except np.linalg.LinAlgError:
-            return True
-        for _ in range(2 * mode.any()):
-            mode = solver.solve(mode / np.linalg.norm(mode), 0.0)
-        return bool(mode**2 @ diagonal > 3e14 * np.linalg.norm(mode))
 
     def new_matrix(self, dtype: DTypeLike) -> Blocks:
         return linear.zero_blocks(self.top.lower, dtype)
@@ -86,9 +75,8 @@ class Stiffness:
             for group, chosen, response, slots in zip(
                 self._groups, self._packs_touching(start, stop), responses, self._slots, strict=True
             ):
-                scratch = [
-                    aligned((n, WIDTH), matrix.data.dtype) for n in (12 * group.values.size, 9)
-                ]
+                points, size = group.packs.gradients.shape[1:3]
+                scratch = [aligned((n, WIDTH), matrix.data.dtype) for n in (12 * points * size, 9)]
                 add_stiffness(
                     start, stop, chosen, group.packs, response, slots, matrix.data, *scratch
                 )
@@ -119,33 +107,59 @@ class Stiffness:
         with self._lock:
             if np.dtype(dtype) not in self._hierarchies:
                 self._hierarchies[np.dtype(dtype)] = self._hierarchy(dtype)
-        return Multigrid(*self._hierarchies[np.dtype(dtype)], dtype)
+        return Multigrid(*self._hierarchies[np.dtype(dtype)], dtype, self._patience)
+
+    def direct_solver(self) -> Direct:
+        entries, cost = self._factor_cost
+        return Direct(*self._direct, cost / (_SUBSTITUTION_PER_ENTRY * entries))
+
+    @cached_property
+    def _tree(self) -> Dissection:
+        geometry = self._structure.geometry
+        members = geometry.members()
+        if self._tied:
+            members += members @ linear.graph_of(self._structure.constraints.expansion)
+        centres = [geometry.point_xyz[group.points].mean(axis=1) for group in self._groups]
+        return dissect(members[:, self.top.order], np.concatenate(centres))
+
+    @cached_property
+    def _factor_cost(self) -> tuple[float, float]:
+        """The entries of a sparse factor, and its cost in operations."""
+        entries, operations = entries_and_operations(self._tree)
+        return entries, operations + _FACTOR_PER_ENTRY * entries
+
+    @cached_property
+    def _direct(self) -> tuple[Transfer, Fronts]:
+        return self._constrained(np.float64), Fronts(self._tree, self.top.lower)
+
+    def _patience(self) -> float:
+        entries, cost = self._factor_cost
+        cycle = _CYCLE_PER_BLOCK * self.top.lower.nnz
+        return _LOST_SHARE * cost / cycle if entries <= _MOST_ENTRIES else np.inf
+
+    def _constrained(self, dtype: DTypeLike) -> Transfer:
+        if self._tied:
+            return Galerkin(self.top, self._structure.constraints.expansion[self.top.dofs], dtype)
+        return Projection(self.top, dtype)
 
     def _hierarchy(self, dtype: DTypeLike) -> tuple[Transfer, list[Galerkin]]:
-        mesh, constraints = self._structure.problem.mesh, self._structure.constraints
-        level, free, coarse = self.top, constraints.free, []
-        top: Transfer = (
-            Galerkin(level, constraints.expansion[level.dofs], dtype)
-            if self._tied
-            else Projection(level, dtype)
-        )
+        geometry, constraints = self._structure.geometry, self._structure.constraints
+        top, level, free, coarse = self._constrained(dtype), self.top, constraints.free, []
+        if level.bandwidth:
+            return top, []
 
         def below(prolongation: Sparse, free: Sparse) -> Level:
             graph = linear.coarse_graph(level.graph, prolongation)
             coarse.append(Galerkin(Level.build(graph, free, self._budget), prolongation, dtype))
             return coarse[-1].level
 
-        modes, spread = free @ linear.rigid_modes(mesh.xyz), from_corners(mesh)
-        corners = np.flatnonzero(spread.diagonal() == 1)
-        if not level.bandwidth and len(corners) < len(mesh.xyz) / 2:
-            pick = linear.by_axis(sparse.eye_array(len(mesh.xyz), format="csr")[:, corners])
-            # Mid-side nodes follow their ends, also ends that an equation ties to other nodes.
-            follow = linear.by_axis(spread)
-            prolongation = free @ (follow @ (constraints.expansion @ (follow @ (free @ pick))))
-            level, modes = (
-                below(prolongation[level.dofs], Sparse(pick.T @ free @ pick)),
-                pick.T @ modes,
-            )
+        modes = np.zeros((3 * geometry.size, 6))
+        modes[: geometry.mesh.xyz.size] = linear.rigid_modes(geometry.mesh.xyz)
+        modes = free @ modes
+        if coarsened := to_corners(geometry, constraints):
+            prolongation, pick = coarsened
+            level = below(prolongation[level.dofs], Sparse(pick.T @ free @ pick))
+            modes = pick.T @ modes
         if not level.bandwidth:
             matrix = self.uniform(4.0, 1.0, dtype)
             for transfer in top, *coarse:

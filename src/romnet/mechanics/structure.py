@@ -36,7 +36,7 @@ class Structure:
 
     @cached_property
     def constraints(self) -> Constraints:
-        return Constraints.build(self.problem)
+        return Constraints.build(self.problem).widened(self.geometry.size)
 
     @cached_property
     def times(self) -> Floats:
@@ -51,7 +51,7 @@ class Structure:
     def forces(self) -> Floats:
         """(loads, unknowns)"""
         forces = [nodal_forces(self.problem, self.geometry, load) for load in self.problem.loads]
-        return np.reshape(forces, (len(forces), self.problem.mesh.xyz.size))
+        return np.reshape(forces, (len(forces), 3 * self.geometry.size))
 
     @cached_property
     def force_amplitudes(self) -> Floats:

@@ -131,7 +131,7 @@ def recover(
     forces: Floats,
     outputs: Floats,
     u: Floats,
-    corners: Floats,
+    nodal: Floats,
     response: Floats,
 ) -> None:
     """Integrate the material of a range of a group's elements through some steps.
@@ -157,10 +157,10 @@ def recover(
                     i = (3 * node + axis) * steps + step
                     value = like(u, at(displacement, i)) if alone else load(displacement, i * WIDTH)
                     store(u, (3 * a + axis) * WIDTH, value)
-                if a < len(corners):
+                if a < len(nodal):
                     i = node * frames.shape[1] * WIDTH
-                    store(corners, a * WIDTH, _temperature(frames, i, WIDTH, amplitudes[step]))
-            respond(packs, pack, k, u, corners, durations[step], own, own, response)
+                    store(nodal, a * WIDTH, _temperature(frames, i, WIDTH, amplitudes[step]))
+            respond(packs, pack, k, u, nodal, durations[step], own, own, response)
             if watched[step] >= 0:
                 _add_forces(packs, pack, k, response, forces[watched[step]])
         for q in range(len(own)):

@@ -87,6 +87,17 @@ def multiply_add(start: int, stop: int, matrix: Blocks, skipped: int, x: Floats,
 
 
 @kernel
+def symmetric_product(matrix: Blocks, x: Floats, y: Floats) -> None:
+    """y = A x."""
+    for i in range(len(x)):
+        first, last = at(matrix.starts, i), at(matrix.starts, i + 1)
+        _store4(y, 4 * i, _row_product(matrix, first, last, x))
+        _subtract_transposed(matrix, first, last - 1, 0 - _load4(x, 4 * i), y)
+    for i in range(len(x)):
+        put(y, 4 * i + 3, 0)
+
+
+@kernel
 def sweep_forward(
     start: int, stop: int, matrix: Blocks, inverse: Floats, b: Floats, x: Floats, rest: Floats
 ) -> None:

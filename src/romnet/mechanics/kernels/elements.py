@@ -42,7 +42,7 @@ class Packs(NamedTuple):
     dilatation: Floats  # the same, or no packs: what the projected trace adds to each normal strain
     weights: Floats  # (packs, points, 16)
     initial_strain: Floats  # (packs, points, 16)
-    heat: Floats  # (points, corners): from corner temperatures to the points
+    heat: Floats  # (points, first nodes): from nodal temperatures to the points
     law: Floats
 
 
@@ -90,7 +90,7 @@ def respond(
     pack: int,
     member: int | None,
     u: Floats,
-    corners: Floats,
+    nodal: Floats,
     duration: float,
     old: Floats,
     new: Floats,
@@ -101,7 +101,7 @@ def respond(
     for q in range(points):
         T = like(u, 0)
         for a in range(count):
-            T += at(packs.heat, q * count + a) * load(corners, a * WIDTH)
+            T += at(packs.heat, q * count + a) * load(nodal, a * WIDTH)
         point = pack * points + q
         strain = _strain(packs, point, member, u)
         initial = _geometry(packs.initial_strain, point, member)
@@ -138,12 +138,12 @@ def element_forces(
     new: Floats,
     response: Floats,
     forces: Floats,
-    corners: Floats,
+    nodal: Floats,
 ) -> None:
-    """Fill `new`, `response` and `forces`, (packs, nodes, 3, 16). `corners` is scratch."""
+    """Fill `new`, `response` and `forces`, (packs, nodes, 3, 16). `nodal` is scratch."""
     size = packs.nodes.shape[1]
     for pack in range(start, stop):
-        local, hot = forces[pack], corners[pack]
+        local, hot = forces[pack], nodal[pack]
         for a in range(size):
             for k in range(WIDTH):
                 node = at(packs.nodes, (pack * size + a) * WIDTH + k)

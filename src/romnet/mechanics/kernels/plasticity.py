@@ -7,6 +7,11 @@ less the backstresses, the increment dp of accumulated plastic strain solves
 
 and the tangent is bulk 1 x 1 + 2 shear I_dev - softening n x n. It is exact but for the
 unsymmetric term of Chaboche's recall, which is left out.
+
+Norton's law holds for the rate at the end of the step, for which backward Euler takes the mean rate
+m = dp / dt. To second order it is m exp(2 w (m - m0) / (m + m0)), with m0 the mean rate of the step
+before and w = dt / (dt + dt0). This is the backward difference formula BDF2 on the logarithm of the
+rate, with a bounded factor: creep never runs backward, and relaxation neither overshoots nor rings.
 """
 
 from romnet.arrays import Floats
@@ -36,16 +41,18 @@ Tensor = tuple[Vector, ...]
 # A law is a flat array: this header, one row for each interval of temperature, then the strains
 # and values of the hardening table. A row holds its first temperature, the curvature of the
 # thermal strain, and the value and slope of each coefficient.
-ROWS, ROW_SIZE, BACKSTRESSES, TABLE_SIZE, YIELDS, CREEPS, HEADER = range(7)
+ROWS, ROW_SIZE, BACKSTRESSES, TABLE_SIZE, YIELDS, CREEP_ORDER, HEADER = range(7)
 YOUNG, POISSON, THERMAL, YIELD, LINEAR, SATURATION, RATE, TABLE_ROW, DRAG, EXPONENT, MODULUS = (
     range(2, 24, 2)
 )
 # The state and the response of a point, in vectors of WIDTH.
+# Second-order creep keeps dp and dt of the last step after the backstresses.
 PLASTIC, ACCUMULATED, KINEMATIC = 0, 6, 7
 STRESS, BULK, SHEAR, SOFTENING, NORMAL, RESPONSE = 0, 6, 7, 8, 9, 15
 
 ELASTIC = -1.0  # a duration that asks for the trial state, with no flow
 _LEAST_SLOPE = 1e-5  # of the shear modulus: keeps the tangent of perfect plasticity regular
+_MOST_GROWTH = 2.5  # of a step over the one before, beyond which that says too little of its rate
 
 
 @inlined
@@ -223,13 +230,19 @@ def update(
     s = times(2 * G, plus(shifted(strain, trace * (-1 / 3)), like(T, -1), plastic))
 
     backstresses = int(at(law, BACKSTRESSES))
-    viscous = at(law, CREEPS) > 0 and duration > 0
+    viscous = at(law, CREEP_ORDER) > 0 and duration > 0
+    second_order, last = at(law, CREEP_ORDER) > 1, i + (KINEMATIC + 6 * backstresses) * WIDTH
     dp, shear, softening, normal = like(T, 0), G, like(T, 0), s
     if duration >= 0 and (viscous or at(law, YIELDS) > 0):
         tolerance = 1e-8 if is_double(T) else 1e-4
         drag, exponent, low, high, flows = dp, dp, dp, dp, dp > 0
         if viscous:
             drag, exponent = _coefficient(law, rows, DRAG, T), _coefficient(law, rows, EXPONENT, T)
+        weight, expected, power = dp, dp, exponent  # w, m0 dt, and d log(dp) / d log(stress)
+        if viscous and second_order:
+            before = load(old, last + WIDTH)
+            weight = where(_MOST_GROWTH * before > duration, duration / (duration + before), 0)
+            expected = load(old, last) * duration / maximum(before, duration / _MOST_GROWTH)
         xi, size, stiffness = s, dp, dp
         for iteration in range(60):
             decay = Q * exp(0 - b * (p + dp))
@@ -251,19 +264,25 @@ def update(
                     break
                 high = (size + s_y + Q) / G
                 if viscous:  # start from an upper bound: from there Newton's steps are monotonic
-                    free = duration * exp(exponent * log(maximum(excess / drag, 1e-30)))
+                    free = exponent * log(maximum(excess / drag, 1e-30))
+                    free = duration * exp(free + 2 * weight)
                     flows = flows & (free > 1e-25)
                     dp = where(flows, minimum(free, excess / (3 * G)), 0)
                     continue
             if viscous:  # Newton on the viscous stress, in which the equation is smooth
                 rate = maximum(dp, 1e-30)
-                value = drag * exp(log(rate / duration) / exponent)
-                excess, slope = excess - value, slope + value / (exponent * rate)
+                value = log(rate / duration)
+                if second_order:
+                    rise = (rate - expected) / (rate + expected)
+                    value += 2 * weight * rise
+                    power = exponent / (1 + weight * (1 - rise * rise))
+                value = drag * exp(value / exponent)
+                excess, slope = excess - value, slope + value / (power * rate)
             stiffness = 3 * G + maximum(slope, _LEAST_SLOPE * G)
             step = excess / maximum(3 * G + slope, 0.1 * G)
             if viscous:
                 rate = maximum(dp, 1e-30)
-                step = dp * exp(exponent * log(maximum(1 + step / (exponent * rate), 0.1))) - dp
+                step = dp * exp(power * log(maximum(1 + step / (power * rate), 0.1))) - dp
             low, high = where(excess > 0, dp, low), where(excess > 0, high, dp)
             inside = (dp + step >= low) & (high >= dp + step)
             dp = where(flows, where(inside, dp + step, 0.5 * (low + high)), 0)
@@ -289,6 +308,9 @@ def update(
         kept = 1 / (1 + _coefficient(law, rows, MODULUS + 4 * k + 2, T) * dp)
         moved = plus(load_tensor(old, j, WIDTH), 1.5**0.5 * dp, normal)
         store_tensor(new, j, WIDTH, times(kept, moved))
+    if second_order:
+        store(new, last, dp)
+        store(new, last + WIDTH, like(T, duration))
     store_tensor(response, r, WIDTH, shifted(s, bulk * (trace - 3 * (thermal - initial_strain))))
     store(response, r + BULK * WIDTH, bulk)
     store(response, r + SHEAR * WIDTH, shear)

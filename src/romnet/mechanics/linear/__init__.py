@@ -1,1 +1,1 @@
-"""Sparse matrices of 3 x 3 blocks, solved by conjugate gradients and multigrid."""
+"""Sparse matrices of 3 x 3 blocks, and their iterative and direct solvers."""

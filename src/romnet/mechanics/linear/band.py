@@ -1,32 +1,12 @@
 """Cholesky factorisation of a block matrix of small bandwidth, by LAPACK."""
 
-import ctypes
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba.extending import get_cython_function_address
 from numpy.typing import DTypeLike
 
 from romnet.arrays import Floats
 from romnet.mechanics.kernels.blocks import Blocks
+from romnet.mechanics.linear.lapack import cholesky
 from romnet.mechanics.linear.structure import Level
-
-
-@cache
-def _routine(name: str) -> Any:
-    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
-    return ctypes.CFUNCTYPE(None)(address)
-
-
-def _lapack(name: str, *arguments: int | Floats) -> int:
-    """Call a routine on a lower band. SciPy's own wrappers would hold the interpreter lock."""
-    status = ctypes.c_int()
-    pointers = [
-        ctypes.byref(ctypes.c_int(a)) if isinstance(a, int) else a.ctypes for a in arguments
-    ]
-    _routine(name)(b"L", *pointers, ctypes.byref(status))
-    return status.value
 
 
 class Band:
@@ -44,10 +24,9 @@ class Band:
         size, height = self._band.shape
         self._band.fill(0)
         self._band.ravel()[self._places] = matrix.data.ravel()[self._entries]
-        if _lapack(f"{self._precision}pbtrf", size, height - 1, self._band, height):
-            raise np.linalg.LinAlgError("the stiffness is not positive definite")
+        cholesky(f"{self._precision}pbtrf", size, height - 1, self._band, height)
 
     def solve(self, b: Floats) -> Floats:
         (size, height), x = self._band.shape, b.flatten()
-        _lapack(f"{self._precision}pbtrs", size, height - 1, 1, self._band, height, x, size)
+        cholesky(f"{self._precision}pbtrs", size, height - 1, 1, self._band, height, x, size)
         return x.reshape(b.shape)

@@ -1,6 +1,6 @@
 """Conjugate gradients, preconditioned by a multigrid cycle.
 
-The first level holds the constrained stiffness. Quadratic elements coarsen to their corners, then
+The first level holds the constrained stiffness. Elements coarsen to their corners, then
 smoothed aggregation goes on until LAPACK's band Cholesky factorisation is cheap. A small problem
 has one level only, and is thus solved directly.
 """
@@ -16,11 +16,13 @@ from romnet.lanes import aligned
 from romnet.mechanics.kernels import blocks as kernels
 from romnet.mechanics.kernels.blocks import Blocks
 from romnet.mechanics.linear.band import Band
+from romnet.mechanics.linear.krylov import ConjugateGradients
 from romnet.mechanics.linear.structure import Level
 from romnet.mechanics.linear.transfers import Galerkin, Transfer
 
 _GRAIN = 60_000  # blocks: less work than this is not worth a thread
-_MOST_ITERATIONS = 300
+_CYCLES_A_DIGIT = 8  # compact meshes take 3 to 7; more count as lost
+_NOTICED = 10  # lost cycles: fewer are not worth finding out what a factorisation would cost
 
 
 def _by_rows(kernel: Callable[..., None], matrix: Blocks, *arguments: object) -> None:
@@ -58,13 +60,23 @@ class _Grid:
         threads.split(run, count, grain=1 + 2 * _GRAIN * count // len(self.matrix.columns))
 
 
-class Multigrid:
-    """The solver of one stiffness matrix after another. Each thread needs its own."""
+class Stalled(Exception):
+    """Multigrid has lost more time than a sparse factorisation is worth."""
 
-    def __init__(self, top: Transfer, coarse: list[Galerkin], dtype: DTypeLike) -> None:
+
+class Multigrid(ConjugateGradients):
+    def __init__(
+        self,
+        top: Transfer,
+        coarse: list[Galerkin],
+        dtype: DTypeLike,
+        patience: Callable[[], float],
+    ) -> None:
+        """`patience` gives the cycles that may be lost. It is called once some have been."""
         self._transfers, self._coarse = [top, *coarse], coarse
         self._grids = [_Grid(transfer.level, dtype) for transfer in self._transfers]
-        self._ready = False
+        self.residual, self._ready = self._grids[0].b, False
+        self._patience, self._lost = patience, 0
 
     def update(self, matrix: Blocks, coarse: bool) -> None:
         """Take a new matrix. Old coarse levels stay a valid preconditioner, only a weaker one.
@@ -93,33 +105,22 @@ class Multigrid:
         for strips in grid.level.strips[::-1]:
             grid.sweep(kernels.sweep_backward, strips)
 
-    def solve(self, b: Floats, tolerance: float, reach: float = np.inf) -> Floats:
-        """x, with |b - A x| under `tolerance` |b|, in the numbering of the first level.
+    def precondition(self) -> tuple[Floats, Floats]:
+        top = self._grids[0]
+        self._cycle(0)
+        _by_rows(kernels.multiply_add, top.matrix, 1, top.x, top.rest)  # which makes it A x
+        return top.x, top.rest
 
-        The iterations also end once x has grown beyond `reach`.
-        """
-        top, size = self._grids[0], np.linalg.norm(b)
-        top.b[:, :3] = b.reshape(-1, 3) / size
-        if top.level.bandwidth:
-            top.solve_band()
-            return top.x[:, :3].ravel() * size
-        x, direction, image = (np.zeros_like(top.b) for _ in range(3))
-        previous = 1.0
-        for iteration in range(_MOST_ITERATIONS):
-            self._cycle(0)
-            _by_rows(kernels.multiply_add, top.matrix, 1, top.x, top.rest)  # which makes it A x
-            current = float(np.vdot(top.b, top.x))
-            direction *= current / previous
-            direction += top.x
-            image *= current / previous
-            image += top.rest
-            if not (curvature := float(np.vdot(direction, image))) > 0:
-                raise np.linalg.LinAlgError("the stiffness is not positive definite")
-            x += current / curvature * direction
-            top.b -= current / curvature * image
-            if np.linalg.norm(top.b) <= tolerance:
-                break
-            if iteration >= 10 and float(abs(x).max()) * size > reach:
-                break
-            previous = current
-        return x[:, :3].ravel() * size
+    def restarts(self, iteration: int, tolerance: float) -> bool:
+        self._lost += iteration > _CYCLES_A_DIGIT * max(1, -np.log10(tolerance))
+        if self._lost > _NOTICED and self._lost > self._patience():
+            raise Stalled
+        return False
+
+    def solve(self, b: Floats, tolerance: float, reach: float = np.inf) -> Floats:
+        top = self._grids[0]
+        if not top.level.bandwidth:
+            return super().solve(b, tolerance, reach)
+        top.b[:, :3] = b.reshape(-1, 3) / (size := np.linalg.norm(b))
+        top.solve_band()
+        return top.x[:, :3].ravel() * size
