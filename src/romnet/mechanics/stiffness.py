@@ -27,10 +27,10 @@ from romnet.mechanics.structure import Structure
 _DIRECT_BUDGET = 6e8  # operations: any band factorisation this cheap is taken
 _BUDGET_PER_BLOCK = 1000
 # Costs, in the operations of a sparse factorisation that take as long.
-_CYCLE_PER_BLOCK, _SUBSTITUTION_PER_ENTRY, _FACTOR_PER_ENTRY = 500, 60, 500
+_CYCLE_PER_BLOCK, _SUBSTITUTION_PER_ENTRY, _FACTOR_PER_ENTRY = 500, 40, 500
 # Multigrid gives way once it has lost this share of a factorisation's time: more solves follow.
-_LOST_SHARE = 0.15
-_MOST_ENTRIES = 5e8  # of a factor: 4 GB
+_LOST_SHARE = 0.05
+_MOST_ENTRIES = 1e9  # of a factor: 4 GB
 
 
 def new_response(weights: Floats) -> Floats:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from romnet.arrays import Floats, Ints
 
-_LEAF_NODES = 40  # smaller leaves save less arithmetic than their calls cost
+_LEAF_NODES = 24  # smaller leaves save less arithmetic than their calls cost
 _IMBALANCE = 0.15  # how far from the middle a cut may lie, to pass between layers of elements
 
 

@@ -1,7 +1,8 @@
-"""Sparse Cholesky factorisation by the multifrontal method, in double precision.
+"""Sparse Cholesky factorisation by the multifrontal method.
 
 Each front of a nested dissection is a dense matrix. LAPACK eliminates its own unknowns, and what
-that changes among the others, its update, is added to the front above.
+that changes among the others is added to the front above. The arithmetic is in double precision.
+The factor is kept in single: rounding it costs only the square root of the condition number.
 """
 
 import numpy as np
@@ -9,87 +10,110 @@ from scipy import sparse
 
 from romnet import threads
 from romnet.arrays import Floats
-from romnet.mechanics.kernels.fronts import extend_add, substitute
+from romnet.mechanics.kernels import fronts as kernels
 from romnet.mechanics.linear.dissection import Dissection
 from romnet.mechanics.linear.lapack import blas, cholesky
 from romnet.mechanics.linear.structure import dofs_of
 
+_BRANCHES = 4  # that threads share in a substitution; fixed, so that their number changes no bit
+_GRAIN = 1_000_000  # entries: fewer are not worth a thread
+
+
+def _entries(tree: Dissection) -> Floats:
+    return 3 * tree.widths * (6 * tree.heights - 3 * tree.widths + 1) // 2
+
 
 def entries_and_operations(tree: Dissection) -> tuple[float, float]:
     """What a factor takes to store and to compute."""
-    widths, heights = 3 * tree.widths.astype(float), 3 * tree.heights.astype(float)
-    return float(widths @ heights), float((heights**3 - (heights - widths) ** 3).sum() / 3)
+    widths, heights = tree.widths.astype(float), tree.heights.astype(float)
+    return float(_entries(tree).sum()), float(9 * (heights**3 - (heights - widths) ** 3).sum())
 
 
 class Fronts:
-    """Where everything stands in the factor of a pattern. Shared between threads."""
+    """Where everything stands in the factor of a pattern of blocks. Shared between threads."""
 
     def __init__(self, tree: Dissection, lower: sparse.csr_array) -> None:
-        """`lower` holds a 3 x 3 block for each entry of one triangle."""
-        axis, size = np.arange(3), len(tree.order)
-        self.widths, self.heights = 3 * tree.widths, 3 * tree.heights
-        self.offsets = np.r_[0, np.cumsum(self.widths * self.heights)]
-        self.starts = np.r_[0, np.cumsum(self.heights)]
-        self.rows = dofs_of(tree.order[np.concatenate(tree.rows)])
+        self.heights, count, size = 3 * tree.heights, len(tree.rows), len(tree.order)
+        places = np.concatenate(tree.rows)
+        self.layout = kernels.Layout(
+            widths=3 * tree.widths,
+            starts=np.r_[0, np.cumsum(self.heights)],
+            rows=dofs_of(tree.order[places]).astype(np.int32),
+            offsets=np.r_[0, np.cumsum(_entries(tree))],
+        )
         self.in_parent = [
-            dofs_of(np.searchsorted(tree.rows[k // 2], rows[width:]))
+            np.searchsorted(tree.rows[k // 2], rows[width:])
             for k, (rows, width) in enumerate(zip(tree.rows, tree.widths, strict=True))
         ]
-        rank, pairs = np.argsort(tree.order), lower.tocoo()
-        i, j = rank[pairs.row], rank[pairs.col]
-        row, column = np.maximum(i, j), np.minimum(i, j)
-        front = np.repeat(np.arange(len(tree.rows))[::-1], tree.widths[::-1])[column]
-        keys = np.concatenate([k * size + rows for k, rows in enumerate(tree.rows)])
-        down = 3 * np.searchsorted(keys, front * size + row) - self.starts[front]
-        height = self.heights[front]
-        corner = self.offsets[front] + 3 * (column - tree.bounds[front + 1]) * height + down
-        steps = np.where(i >= j, 1, height), np.where(i >= j, height, 1)
-        self.places = (
-            corner[:, None, None]
-            + steps[0][:, None, None] * axis[:, None]
-            + steps[1][:, None, None] * axis
-        )
+        pairs = np.argsort(tree.order)[np.array(lower.tocoo().coords)]
+        front = np.repeat(np.arange(count)[::-1], tree.widths[::-1])[pairs.min(axis=0)]
+        keys = np.repeat(np.arange(count), tree.heights) * size + places
+        local = np.searchsorted(keys, front * size + pairs) - self.layout.starts[front] // 3
+        slots = np.argsort(front, kind="stable")
+        listed = np.vstack([slots, local[:, slots]]).astype(np.int32)
+        cuts = np.searchsorted(front[slots], np.arange(count + 1))
+        self.blocks = [tuple(listed[:, cuts[k] : cuts[k + 1]]) for k in range(count)]
+
+        first = min(_BRANCHES, count // 2)
+        self.trunk, others = np.arange(1, first), np.arange(first, count)
+        roots = others >> (np.frexp(others)[1] - first.bit_length())
+        self.branches = [others[roots == root] for root in range(first, 2 * first)]
 
 
 class Multifrontal:
     """The factor of one matrix after another. Each thread needs its own."""
 
     def __init__(self, fronts: Fronts) -> None:
-        self._fronts, self._factor = fronts, np.empty(fronts.offsets[-1])
+        self._fronts, self._factor = fronts, np.empty(fronts.layout.offsets[-1], np.float32)
 
     def factorise(self, blocks: Floats) -> None:
-        fronts = self._fronts
-        self._factor.fill(0)
-        self._factor[fronts.places.ravel()] = blocks.ravel()
-        updates: dict[int, Floats] = {}
+        fronts, layout = self._fronts, self._fronts.layout
+        done: dict[int, Floats] = {}
 
-        def eliminate(k: int) -> Floats:
-            width, height = int(fronts.widths[k]), int(fronts.heights[k])
-            columns = self._factor[fronts.offsets[k] : fronts.offsets[k + 1]].reshape(width, height)
-            children = [c for c in (2 * k, 2 * k + 1) if c < len(fronts.widths)]
-            below = [updates.pop(c) if c in updates else eliminate(c) for c in children]
-            rest = height - width
-            update = np.zeros((rest, rest))
+        def eliminated(k: int) -> Floats:
+            width, height = int(layout.widths[k]), int(fronts.heights[k])
+            children = [c for c in (2 * k, 2 * k + 1) if c < len(layout.widths)]
+            below = [done.pop(c) if c in done else eliminated(c) for c in children]
+            kernels.start_front(blocks, *fronts.blocks[k], front := np.empty((height, height)))
             for child in children:
-                extend_add(below.pop(0), fronts.in_parent[child], columns, update)
+                kernels.extend_add(below.pop(0), fronts.in_parent[child], front)
             if width:
-                panel = columns.ravel()[width:]
-                cholesky("dpotrf", width, columns, height)
-                triangle = b"R", b"L", b"T", b"N"
-                blas("dtrsm", *triangle, rest, width, 1.0, columns, height, panel, height)
-                blas("dsyrk", b"L", b"N", rest, width, -1.0, panel, height, 1.0, update, rest or 1)
-            return update
+                rest, flat = height - width, front.ravel()
+                panel, update = (flat[width:], height), (flat[width * (height + 1) :], height)
+                cholesky("dpotrf", width, front, height)
+                blas("dtrsm", b"R", b"L", b"T", b"N", rest, width, 1.0, front, height, *panel)
+                blas("dsyrk", b"L", b"N", rest, width, -1.0, *panel, 1.0, *update)
+                kernels.keep_columns(front, width, self._factor[layout.offsets[k] :])
+            return front
 
-        def some(start: int, stop: int, first: int) -> None:
-            updates.update({k: eliminate(k) for k in range(first + start, first + stop)})
+        def eliminate(start: int, stop: int, first: int) -> None:
+            done.update({k: eliminated(k) for k in range(first + start, first + stop)})
 
-        count = min(1 << (threads.available() - 1).bit_length(), len(fronts.widths) // 2)
+        count = min(1 << (threads.available() - 1).bit_length(), len(layout.widths) // 2)
         while count:  # a branch for each thread, then the levels above them
-            threads.split(some, count, count)
+            threads.split(eliminate, count, count)
             count //= 2
 
     def solve(self, b: Floats) -> Floats:
-        fronts, x = self._fronts, b.astype(float).ravel()
-        scratch = np.empty(fronts.heights.max())
-        substitute(self._factor, fronts.widths, fronts.starts, fronts.rows, x, scratch)
+        fronts, x = self._fronts, b.flatten()
+        copies = [x.copy() for _ in fronts.branches]  # branches share the rows of the trunk
+        factor = fronts.layout, self._factor
+
+        def scratch() -> Floats:
+            return np.empty(fronts.heights.max())
+
+        def forward(start: int, stop: int) -> None:
+            for k in range(start, stop):
+                kernels.forward(*factor, fronts.branches[k], copies[k], scratch())
+
+        def backward(start: int, stop: int) -> None:
+            for branch in fronts.branches[start:stop]:
+                kernels.backward(*factor, branch, x, scratch())
+
+        grain = 1 + _GRAIN * len(copies) // len(self._factor)
+        threads.split(forward, len(copies), grain=grain)
+        x += sum(copy - x for copy in copies)
+        kernels.forward(*factor, fronts.trunk, x, scratch())
+        kernels.backward(*factor, fronts.trunk, x, scratch())
+        threads.split(backward, len(copies), grain=grain)
         return x.reshape(b.shape)

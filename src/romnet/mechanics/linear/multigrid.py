@@ -22,7 +22,7 @@ from romnet.mechanics.linear.transfers import Galerkin, Transfer
 
 _GRAIN = 60_000  # blocks: less work than this is not worth a thread
 _CYCLES_A_DIGIT = 8  # compact meshes take 3 to 7; more count as lost
-_NOTICED = 10  # lost cycles: fewer are not worth finding out what a factorisation would cost
+_NOTICED = 6  # lost cycles: fewer are not worth finding out what a factorisation would cost
 
 
 def _by_rows(kernel: Callable[..., None], matrix: Blocks, *arguments: object) -> None:
