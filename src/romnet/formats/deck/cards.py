@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,16 @@ LARGEST_NUMBER = 2**31 - 1
 WITH_INPUT = {"NODE", "ELEMENT", "AMPLITUDE", "EQUATION", "INITIALCONDITIONS", "TEMPERATURE"}
 NOTE = "** romnet:"  # a comment to other programs, a card to romnet
 _NO_DIGITS = str.maketrans("", "", "0123456789, \t\n")
+_BARE_EXPONENT = re.compile(r"(?<=[0-9.])(?=[-+][0-9]+$)")
+_COMMENTS = re.compile(r"(?:[^\S\n]*(?:\*\*.*)?\n)*")  # and empty lines
+# The data of these keywords may be names alone, so only their own flags continue them.
+_FLAGS = {
+    "NSET": {"GENERATE", "INTERNAL", "UNSORTED"},
+    "ELSET": {"GENERATE", "INTERNAL", "UNSORTED"},
+    "SURFACE": {"INTERNAL"},
+    "TIE": {"CYCLICSYMMETRY", "MULTISTAGE", "NOROTATION", "NOTHICKNESS"},
+    "BOUNDARY": {"FIXED", "SUBMODEL", "USER"},
+}
 
 
 def key(name: str) -> str:
@@ -36,9 +47,9 @@ class Place:
         return InputError(f"{self}: {message}")
 
     def number(self, text: str) -> float:
-        """A real as Fortran reads it: an empty field is zero, and D marks an exponent too."""
+        """A real as Fortran reads it: an empty field is zero, and 1D3 and 1+3 are 1E3."""
         try:
-            value = float(text.upper().replace("D", "E") or 0)
+            value = float(_BARE_EXPONENT.sub("E", text.upper().replace("D", "E")) or 0)
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -192,17 +203,37 @@ def _pieces(path: Path) -> Iterator[tuple[Place, str, bool]]:
         if text.startswith(NOTE, star):
             yield Place(path, line), f"romnet,{text[star + len(NOTE) : end]}", True
         elif not text.startswith("**", star):
-            last = text[star:end]
-            while last.rstrip().endswith(","):  # parameters may go on over several lines
-                last = text[end : text.find("\n", end) + 1]
-                if "=" not in last or last.lstrip().startswith("*"):
-                    break
-                end += len(last)
-            yield Place(path, line), text[star + 1 : end], True
+            whole, end = _keyword_line(text, star + 1, end)
+            yield Place(path, line), whole, True
         line += text.count("\n", start, end)
         done = end
     if data := text[done:].rstrip():
         yield Place(path, line), data, False
+
+
+def _keyword_line(text: str, start: int, end: int) -> tuple[str, int]:
+    """A keyword line joined with its continuation lines, and where the last of them ends."""
+    parts = [text[start:end]]
+    keyword = key(parts[0].partition(",")[0])
+    while parts[-1].rstrip().endswith(",") and (comments := _COMMENTS.match(text, end)):
+        following = text[comments.end() : text.find("\n", comments.end()) + 1]
+        if not _holds_parameters(keyword, following):
+            break
+        parts.append(following)
+        end = comments.end() + len(following)
+    return "".join(parts), end
+
+
+def _holds_parameters(keyword: str, line: str) -> bool:
+    """A comma at the end of a keyword line may also be a stray one, with data below it."""
+    words = [_option(word) for word in line.split(",") if word.strip()]
+    if not words or words[0].startswith("*"):
+        return False
+    if "=" in line:
+        return True
+    if keyword in _FLAGS:
+        return _FLAGS[keyword].issuperset(words)
+    return all(word[0].isalpha() for word in words)
 
 
 def _card(place: Place, line: str) -> Card:
@@ -210,4 +241,10 @@ def _card(place: Place, line: str) -> Card:
     parts[::2] = [part.replace(",", "\0") for part in parts[::2]]
     title, *words = "".join(parts).split("\0")
     pairs = (word.partition("=") for word in words if word.strip())
-    return Card(place, title.strip(), {key(name): value.strip() for name, _, value in pairs})
+    return Card(place, title.strip(), {_option(name): value.strip() for name, _, value in pairs})
+
+
+def _option(name: str) -> str:
+    """Abaqus takes abbreviations. This one is common, and changes what a set's numbers mean."""
+    name = key(name)
+    return "GENERATE" if len(name) > 2 and "GENERATE".startswith(name) else name
