@@ -38,6 +38,41 @@ def test_overhanging_nodes_stay_free_and_shared_ones_are_left_alone():
     assert_allclose(dependents(equations), level[4:][mesh.xyz[level[4:], 0] <= 1])
 
 
+@pytest.mark.parametrize("tolerance", [None, 0.5])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_flanges_free_face_is_not_glued_whatever_the_tolerance(kind, tolerance):
+    post = box(kind, (1, 1, 1))
+    mesh = together(post, box("hex8", (30, 3, 1), (1.5, 1.5, 1), (0, 0, 1.02)))
+    seam = np.flatnonzero(mesh.xyz[:, 2] == 1.02)
+    top = faces_on(mesh, np.flatnonzero(post.xyz[:, 2] == 1))
+    equations = tie(mesh, "tie", seam, top, tolerance)
+    assert_allclose(dependents(equations), seam[mesh.xyz[seam, :2].max(axis=1) < 1 + 1e-9])
+
+
+def test_two_meshes_of_a_round_outline_are_tied_up_to_the_rim():
+    coarse, fine = sector("hex8", (1, 3, 1), 45)[0], sector("hex8", (2, 5, 1), 45)[0]
+    fine.xyz[:, 2] += 1
+    mesh = together(coarse, fine)
+    seam = len(coarse.xyz) + np.flatnonzero(fine.xyz[:, 2] == 1)
+    top = faces_on(mesh, np.flatnonzero(coarse.xyz[:, 2] == 1))
+    assert_allclose(dependents(tie(mesh, "tie", seam, top)), seam)
+
+
+def test_nodes_off_a_ridge_of_the_other_side_are_tied():
+    cube = box("hex8", (1, 1, 1))
+    mesh = together(cube, box("hex8", (1, 1, 1), origin=(1.2, 0, 1.2)))
+    sides = np.concatenate([faces_on(mesh, np.flatnonzero(cube.xyz[:, i] == 1)) for i in (0, 2)])
+    mesh.xyz[[8, 10], 1] = 0.3, 0.7
+    assert_allclose(dependents(tie(mesh, "tie", np.array([8, 10]), sides, 0.3)), [8, 10])
+
+
+def test_a_larger_tolerance_is_not_advised_for_a_side_that_lies_elsewhere():
+    mesh = together(box("hex8", (1, 1, 1)), box("hex8", (1, 1, 1), origin=(1.2, 0, 1)))
+    level = np.flatnonzero(mesh.xyz[:, 2] == 1)
+    with pytest.raises(InputError, match=r"none lies over the other side\. Check both sides\.$"):
+        tie(mesh, "tie", level[4:], faces_on(mesh, level[:4]), 5.0)
+
+
 def test_a_wide_gap_needs_a_tolerance():
     mesh, nodes, faces = stacked(("hex8", (2, 2, 2)), ("hex8", (3, 3, 3)), gap=0.1)
     with pytest.raises(InputError, match=r"joint: the tie catches no node; the nearest is 0\.1 "):

@@ -5,6 +5,8 @@ displacement gradient there too, so rigid motion and free expansion cause no str
 stress passes exactly where the dependent mesh matches or subdivides the other one.
 """
 
+import warnings
+
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
@@ -14,18 +16,30 @@ from romnet.errors import InputError
 from romnet.mechanics.locate import interpolation, nearest_on_faces
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Equations
+from romnet.mechanics.rims import gaps_and_overhangs
 
 # Gaps, over the size of the face: the first is closed by default, the second is in doubt.
 _TOUCHING, _DOUBTFUL = 0.1, 0.3
+# Of the distance to its neighbour: a node that is farther beyond the rim is on a free face.
+_OVERHANG = 1 / 3
 
 
 def tie(
-    mesh: Mesh, name: str, nodes: Ints, faces: Ints, tolerance: float | None = None
+    mesh: Mesh,
+    name: str,
+    nodes: Ints,
+    faces: Ints,
+    tolerance: float | None = None,
+    *,
+    overhang: float | None = None,
+    warn: bool = False,
 ) -> Equations:
-    """Tie to `faces` those of `nodes` that are within `tolerance`; the others stay free.
+    """Tie those of `nodes` that lie over `faces` and within `tolerance`; the others stay free.
 
     The default is a tenth of the face's size. It refuses nodes that hover just beyond that,
-    where only the user knows whether the gap is meant.
+    where only the user knows whether the gap is meant; `warn` reports them for a given tolerance.
+    A node may lie beyond the rim of `faces` by `overhang`: by default, as far as two meshes of
+    one curved outline differ.
     """
     if not len(faces) or not len(nodes):
         raise InputError(f"{name}: one side of the tie is empty. Check its sets.")
@@ -33,28 +47,41 @@ def tie(
     if not len(nodes):
         return _following(name, nodes, sparse.csr_array((0, len(mesh.xyz))), np.eye(3))
     points = mesh.xyz[nodes]
-    reach = _DOUBTFUL * _largest_face(mesh, faces) if tolerance is None else tolerance
+    reach = _DOUBTFUL * _largest_face(mesh, faces) + (tolerance or 0)
     places = nearest_on_faces(mesh, faces, points, reach)
+    gaps, beyond = gaps_and_overhangs(mesh, faces, points, places)
     limits = _TOUCHING * places.sizes if tolerance is None else tolerance + 1e-9 * places.sizes
+    spacings = scipy.spatial.KDTree(points).query(points, k=2)[0][:, 1]
+    usual = np.minimum(_TOUCHING * places.sizes, _OVERHANG * spacings)
     weights = interpolation(mesh, places, points)
     apart = weights[:, nodes].diagonal() == 0  # not of the very element that it would follow
-    caught = (places.distances <= limits) & apart
+    over = apart & (beyond <= (usual if overhang is None else overhang))
+    caught = over & (gaps <= limits)
     if not caught.any():
-        nearest = scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0].min()
+        if not over.any():
+            raise InputError(
+                f"{name}: the tie catches no node; none lies over the other side. Check both sides."
+            )
+        nearest = scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points[over])[0]
         raise InputError(
             f"{name}: the tie catches no node; the nearest is "
-            f"{min(nearest, places.distances.min()):.3g} from the other side. "
+            f"{min(nearest.min(), gaps[over].min()):.3g} from the other side. "
             "Check both sides, or give a larger tolerance."
         )
-    if tolerance is None:
-        (close,) = np.nonzero(~caught & apart & (places.distances < _DOUBTFUL * places.sizes))
-        if len(close := close[places.facing[close]]):  # the others overhang the rim
-            worst = close[places.distances[close].argmax()]
+    if len(close := np.flatnonzero(over & ~caught & (gaps < _DOUBTFUL * places.sizes))):
+        worst = close[gaps[close].argmax()]
+        doubt = (
+            f"{name}: {len(close)} nodes face the other side across a gap, of up to "
+            f"{gaps[worst]:.3g} at node {mesh.node_ids[nodes[worst]]}."
+        )
+        if tolerance is None:
             raise InputError(
-                f"{name}: {len(close)} nodes face the other side across a gap, of up to "
-                f"{places.distances[worst]:.3g} at node {mesh.node_ids[nodes[worst]]}. "
-                "Give a tolerance: larger than that to tie them, smaller to leave them free."
+                f"{doubt} Give a tolerance: larger than that to tie them, smaller to leave them "
+                "free."
             )
+        if warn:
+            advice = f"They stay free, since the default tolerance is {tolerance:.3g}."
+            warnings.warn(f"{doubt} {advice} Give a larger one to tie them.", stacklevel=1)
     return _following(name, nodes[caught], weights[np.flatnonzero(caught)], np.eye(3))
 
 
