@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from romnet.arrays import Bools, Floats, Ints
+from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.deck.cards import Card, key
+from romnet.formats.deck.hardening import with_plasticity
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.names import unknown
+from romnet.formats.deck.property_tables import columns, demand
 from romnet.mechanics.curve import Curve
-from romnet.mechanics.material import Backstress, Expansion, HardeningTable, Material, Norton, Voce
+from romnet.mechanics.material import Expansion, Material, Norton
 
 _LAWS = ("ELASTIC", "PLASTIC", "CYCLICHARDENING", "CREEP", "EXPANSION", "DENSITY")
 Laws = dict[str, Card]
@@ -34,7 +36,7 @@ def read_materials(model: Model) -> tuple[tuple[Material, ...], Ints, float]:
             "Give them a *SOLID SECTION."
         )
     creeps = [defined[name]["CREEP"] for name in used if "CREEP" in defined[name]]
-    materials = tuple(_material(defined[name]) for name in used)
+    materials = tuple(_material(defined[name], model.for_abaqus) for name in used)
     for name in used:
         _refuse_abaqus_creep(model, defined[name])
     power = float(creeps[0].numbers(2, 4)[0, 2]) if creeps else 0.0
@@ -51,17 +53,17 @@ def _refuse_abaqus_creep(model: Model, laws: Laws) -> None:
     if not (card := laws.get("CREEP")):
         return
     law = card.choice("LAW", "STRAIN" if model.for_abaqus else "NORTON")
-    if law == "STRAIN" and card.numbers(2, 4)[:, 2].any():
-        raise card.place.error(
-            "romnet lacks strain-hardening creep, Abaqus's default law, unless m is 0. "
-            "For time hardening, A s^n t^m, write LAW=TIME."
-        )
     exported = any("SHARE" in note.options for _, note in model.each("ROMNET"))
     if law != "NORTON" and "PLASTIC" in laws and not exported:  # 0.1.0 wrote LAW=TIME for Norton
         raise card.place.error(
             "Abaqus creeps below the yield stress too, but with *PLASTIC romnet creeps only by "
             "the stress beyond it, as CalculiX does. Remove *PLASTIC, or write LAW=NORTON if "
             "that is what you mean."
+        )
+    if law == "STRAIN" and card.numbers(2, 4)[:, 2].any():
+        raise card.place.error(
+            "romnet lacks strain-hardening creep, Abaqus's default law, unless m is 0. "
+            "For time hardening, A s^n t^m, write LAW=TIME."
         )
 
 
@@ -81,26 +83,28 @@ def _gather(model: Model) -> dict[str, Laws]:
     return defined
 
 
-def _material(laws: Laws) -> Material:
+def _material(laws: Laws, for_abaqus: bool) -> Material:
     name = laws["MATERIAL"].options["NAME"]
     if "ELASTIC" not in laws:
         raise laws["MATERIAL"].place.error(f"the material {name} has no *ELASTIC. Add one.")
-    young, poisson = _columns(laws["ELASTIC"], 1, 2)
-    _demand(laws["ELASTIC"], young.y > 0, "Young's modulus must be above 0")
+    young, poisson = columns(laws["ELASTIC"], 1, 2)
+    demand(laws["ELASTIC"], young.y > 0, "Young's modulus must be above 0")
     inside = (poisson.y > -1) & (poisson.y < 0.5)
-    _demand(laws["ELASTIC"], inside, "Poisson's ratio must lie between -1 and 0.5")
+    demand(laws["ELASTIC"], inside, "Poisson's ratio must lie between -1 and 0.5")
     material = Material(name=name, young_modulus=young, poisson_ratio=poisson)
     tables = [young]
     if card := laws.get("DENSITY"):
-        (density,) = _columns(card, 1, 1)
-        _demand(card, density.y >= 0, "the density must not be negative")
+        (density,) = columns(card, 1, 1)
+        demand(card, density.y >= 0, "the density must not be negative")
         material = replace(material, density=density)
     if card := laws.get("EXPANSION"):
-        tables += _columns(card, 1, 1)
+        tables += columns(card, 1, 1)
         datum = card.place.number(card.options.get("ZERO", ""))
         material = replace(material, expansion=Expansion("secant", tables[-1], datum))
     if "PLASTIC" in laws:
-        material = _plastic(material, laws["PLASTIC"], laws.get("CYCLICHARDENING"))
+        material = with_plasticity(
+            material, laws["PLASTIC"], laws.get("CYCLICHARDENING"), for_abaqus
+        )
         tables += [material.yield_stress] if material.yield_stress else []
     elif card := laws.get("CYCLICHARDENING"):
         raise card.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
@@ -110,7 +114,7 @@ def _material(laws: Laws) -> Material:
         tables.append(norton.exponent)
     if card := laws.get("ROMNET"):
         strain = card.place.number(card.required("FAILURESTRAIN"))
-        _demand(card, np.array(strain > 0), "the failure strain must be above 0")
+        demand(card, np.array(strain > 0), "the failure strain must be above 0")
         material = replace(material, failure_strain=strain)
     spans = [curve.x for curve in tables if len(curve.x) > 1]
     return replace(
@@ -120,80 +124,10 @@ def _material(laws: Laws) -> Material:
     )
 
 
-def _demand(card: Card, holds: Bools, rule: str) -> None:
-    if not holds.all():
-        raise card.place.error(f"in this *{card.title}, {rule}. Correct the table.")
-
-
-def _table(card: Card, fewest: int, count: int) -> Floats:
-    """Rows of `count` values and a temperature, coldest first."""
-    rows = card.numbers(fewest, count + 1)
-    _demand(card, np.array(len(rows) > 0), "a line of data is needed")
-    return rows[np.argsort(rows[:, -1], kind="stable")]
-
-
-def _columns(card: Card, fewest: int, count: int) -> list[Curve]:
-    *values, temperatures = _table(card, fewest, count).T
-    if len(again := temperatures[1:][np.diff(temperatures) == 0]):
-        raise card.place.error(f"*{card.title} lists the temperature {again[0]:g} twice. Keep one.")
-    return [Curve.through(temperatures, column) for column in values]
-
-
-def _flow_curves(card: Card) -> tuple[Floats, list[Curve]]:
-    """Temperatures, and for each the stress against the plastic strain."""
-    rows = _table(card, 1, 2)
-    temperatures, starts = np.unique(rows[:, 2], return_index=True)
-    curves = [Curve.through(part[:, 1], part[:, 0]) for part in np.split(rows, starts[1:])]
-    for curve in curves:
-        rule = "plastic strains must rise from 0 at each temperature"
-        _demand(card, np.r_[curve.x[0] >= 0, np.diff(curve.x) > 0], rule)
-        _demand(card, curve.y >= 0, "stresses must not be negative")
-    return temperatures, curves
-
-
-def _isotropic(material: Material, card: Card) -> Material:
-    if "PARAMETERS" in card.options:
-        start, saturation, rate = _columns(card, 3, 3)
-        return replace(material, yield_stress=start, voce=Voce(saturation, rate))
-    temperatures, curves = _flow_curves(card)
-    strains = np.unique(np.concatenate([[0.0], *(curve.x for curve in curves)]))
-    stress = np.array([curve(strains) for curve in curves])
-    hardening = stress - stress[:, :1]
-    table = HardeningTable(temperatures, strains, hardening) if hardening.any() else None
-    start = Curve.through(temperatures, stress[:, 0])
-    return replace(material, yield_stress=start, hardening_table=table)
-
-
-def _plastic(material: Material, card: Card, cyclic: Card | None) -> Material:
-    kind = card.choice("HARDENING", "ISOTROPIC")
-    if cyclic and kind != "COMBINED":
-        raise cyclic.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
-    if kind == "ISOTROPIC":
-        return _isotropic(material, card)
-    if "DATATYPE" in card.options:
-        count = card.place.whole(card.options.get("NUMBERBACKSTRESSES", "1"))
-        _demand(card, np.array(1 <= count <= 3), "romnet reads 1 to 3 backstresses")
-        start, *rest = _columns(card, 2 * count, 1 + 2 * count)
-        backstresses = tuple(map(Backstress, rest[::2], rest[1::2]))
-    else:
-        temperatures, curves = _flow_curves(card)
-        slopes = [np.diff(c.y) / np.diff(c.x) if len(c.x) > 1 else np.zeros(1) for c in curves]
-        if any(c.x[0] > 0 for c in curves) or not all(np.allclose(s, s[0], 1e-4) for s in slopes):
-            raise card.place.error(
-                "romnet lacks kinematic hardening from a curved table. Give a straight line from "
-                "zero strain, or Chaboche's law by HARDENING=COMBINED, DATA TYPE=PARAMETERS."
-            )
-        start = Curve.through(temperatures, [curve.y[0] for curve in curves])
-        modulus = Curve.through(temperatures, [slope[0] for slope in slopes])
-        backstresses = (Backstress(modulus, Curve.constant(0)),)
-    material = replace(material, yield_stress=start, backstresses=backstresses)
-    return _isotropic(material, cyclic) if cyclic else material
-
-
 def _norton(card: Card) -> Norton:
     """A deck interpolates A and n in temperature, romnet the drag A^(-1/n): so add points."""
-    factor, exponent, _ = _columns(card, 2, 3)
-    _demand(card, (factor.y > 0) & (exponent.y >= 1), "A must be above 0 and n at least 1")
+    factor, exponent, _ = columns(card, 2, 3)
+    demand(card, (factor.y > 0) & (exponent.y >= 1), "A must be above 0 and n at least 1")
     drag = tabulated(lambda t: factor(t) ** (-1 / exponent(t)), factor.x, 1e-3 / exponent.y.max())
     return Norton(drag, exponent)
 
