@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import solve
 
 from romnet.errors import InputError, SolveError
-from romnet.formats.deck import read_deck, unsupported_keywords
+from romnet.formats.deck import read_deck, unsupported_keywords, write_deck
 from romnet.formats.deck.calculix import run_calculix
 from romnet.formats.deck.text import real
-from romnet.formats.deck.writing import write_deck
+from romnet.formats.deck.writing import deck_paths
 from romnet.mechanics.curve import RAMP, Curve
 from romnet.mechanics.material import Backstress, Expansion, Material, Norton, Voce
 from romnet.mechanics.problem import Gravity, Heating, Problem, Scaled, Support, Traction
@@ -118,6 +120,7 @@ def test_several_fields_give_one_deck_each(tmp_path):
     fields = problem.heating.mean + np.array([[0], [25]])
     paths = write_deck(tmp_path / "out.inp", problem, fields)
     assert [path.name for path in paths] == ["out-1.inp", "out-2.inp"]
+    assert sorted(tmp_path.iterdir()) == paths == deck_paths(tmp_path / "out.inp", 2)
     assert_allclose([read_deck(path).heating.mean for path in paths], fields)
 
 
@@ -141,10 +144,10 @@ CHABOCHE = (Backstress(hot(1e4, 5e3), ONE(0)), Backstress(ONE(3e4), hot(200, 300
 @pytest.mark.parametrize(
     ("laws", "solver", "message"),
     [
-        ({"backstresses": CHABOCHE}, "calculix", "softens"),
+        ({"backstresses": CHABOCHE}, "calculix", "softens.*--solver abaqus"),
         ({"norton": Norton(ONE(1000), ONE(8))}, "calculix", "below 1e-20"),
         (LAWS["viscous"], "abaqus", "creeps by the whole stress"),
-        ({"backstresses": 2 * CHABOCHE}, "abaqus", "steel has a fourth backstress"),
+        ({"backstresses": 6 * CHABOCHE}, "abaqus", "steel has 12 backstresses"),
     ],
 )
 def test_a_law_that_the_solver_would_get_wrong_is_refused(tmp_path, laws, solver, message):
@@ -153,8 +156,41 @@ def test_a_law_that_the_solver_would_get_wrong_is_refused(tmp_path, laws, solver
     assert not list(tmp_path.iterdir())
 
 
-def test_backstresses_go_to_abaqus_as_parameters(tmp_path):
-    problem = pulled(backstresses=CHABOCHE)
+@pytest.mark.parametrize("solver", ["calculix", "abaqus"])
+def test_a_solver_that_would_refuse_too_is_not_advised(tmp_path, solver):
+    with pytest.raises(InputError, match=r"Or use romnet's solver\.$"):
+        write_deck(
+            tmp_path / "a.inp", pulled(backstresses=CHABOCHE, **LAWS["viscous"]), solver=solver
+        )
+
+
+def test_mid_side_nodes_keep_their_own_temperatures(tmp_path):
+    problem = pulled()
+    x = problem.mesh.xyz[:, 0]
+    heating = replace(problem.heating, initial=20 + 9 * x**2, mean=300 + 80 * x**2)
+    (path,) = write_deck(tmp_path / "out.inp", replace(problem, heating=heating))
+    again = read_deck(path).heating
+    assert_allclose([again.initial, again.mean], [heating.initial, heating.mean])
+
+
+@pytest.mark.parametrize(
+    ("integration", "name"), [("default", "C3D8I"), ("mean dilatation", "C3D8")]
+)
+def test_bricks_are_exported_as_the_element_that_bends_alike(tmp_path, integration, name):
+    problem = pulled("hex8")
+    block = replace(problem.mesh.blocks[0], integration=integration)
+    problem = replace(problem, mesh=replace(problem.mesh, blocks=(block,)))
+    assert f"TYPE={name}," in write_deck(tmp_path / "out.inp", problem)[0].read_text()
+
+
+def test_reading_a_deck_does_not_load_the_writer():
+    code = "import sys, romnet.formats.deck; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("pairs", [1, 2, 4])
+def test_backstresses_go_to_abaqus_as_parameters(tmp_path, pairs):
+    problem = pulled(backstresses=pairs * CHABOCHE)
     (path,) = write_deck(tmp_path / "out.inp", problem, solver="abaqus")
     assert gap(solve(read_deck(path)).damage, solve(problem).damage) < 2e-4
 

@@ -1,5 +1,19 @@
-"""Abaqus and CalculiX decks. Import `writing` by name: it loads Numba, and reading need not."""
+"""Abaqus and CalculiX decks."""
+
+from typing import TYPE_CHECKING
 
 from romnet.formats.deck.reading import read_deck, read_deck_mesh, unsupported_keywords
 
-__all__ = ["read_deck", "read_deck_mesh", "unsupported_keywords"]
+if TYPE_CHECKING:
+    from romnet.formats.deck.writing import write_deck
+
+__all__ = ["read_deck", "read_deck_mesh", "unsupported_keywords", "write_deck"]
+
+
+def __getattr__(name: str) -> object:
+    """The writer loads Numba, which reading need not wait for."""
+    if name != "write_deck":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from romnet.formats.deck.writing import write_deck
+
+    return write_deck

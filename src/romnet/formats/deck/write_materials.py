@@ -9,7 +9,9 @@ import scipy  # which loads `optimize` only when it is used
 from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
 from romnet.formats.deck.cards import NOTE
+from romnet.formats.deck.hardening import MOST_BACKSTRESSES, flow_stress
 from romnet.formats.deck.materials import tabulated
+from romnet.formats.deck.property_tables import LINE
 from romnet.formats.deck.steps import clock_gains
 from romnet.formats.deck.text import real, reals
 from romnet.formats.deck.write_steps import Solver
@@ -41,8 +43,6 @@ def material_lines(
         yield from _rows([secant], secant.x)
     if material.yield_stress:
         yield from _plasticity(material, material.yield_stress)
-    elif _hardens(material) or material.backstresses:
-        raise _inexpressible(material, "hardening without a yield stress")
     if material.norton and factor:
         yield f"*CREEP, LAW={'NORTON' if solver == 'calculix' else 'TIME'}"
         yield from _rows([factor, material.norton.exponent, Curve.constant(creep_power)], factor.x)
@@ -77,11 +77,34 @@ def creep_timing(problem: Problem) -> tuple[Bools, float, bool]:
     raise InputError("A deck cannot express this creep clock: its pace must be a power of time.")
 
 
-def _inexpressible(material: Material, what: str) -> InputError:
-    return InputError(
-        f"The material {material.name} has {what}, which romnet cannot write to a deck. "
-        "Export a study without it."
-    )
+def misread(material: Material, solver: Solver, has_weight: bool) -> Iterator[str]:
+    """What the solver would refuse, or read without complaint and solve as another problem."""
+    name = material.name
+    if not material.yield_stress and (_hardens(material) or material.backstresses):
+        yield f"A deck cannot harden {name} without a yield stress. Give it one."
+    if solver == "abaqus":
+        if material.norton and material.yield_stress:
+            yield (
+                f"Abaqus creeps by the whole stress, and {name} by the stress beyond yield. "
+                "Remove the creep or the yield stress."
+            )
+        if (count := len(material.backstresses)) > MOST_BACKSTRESSES:
+            yield f"{name} has {count} backstresses. Keep to Abaqus's {MOST_BACKSTRESSES}."
+        return
+    if material.backstresses:
+        yield f"CalculiX 2.20 softens where {name} hardens kinematically. Remove the backstresses."
+    if material.norton and creep_factor(material.norton).y.min() < 1e-20:
+        yield (
+            f"CalculiX raises a creep factor below 1e-20, as in {name}, to 1e-20. "
+            "Use a longer unit of time or a larger one of stress."
+        )
+    if material.yield_stress and len(flow_strains(material)) > 200:
+        yield f"CalculiX resamples the hardening of {name}. Keep to 198 strains."
+    if has_weight and material.density and np.ptp(material.density.y):
+        yield (
+            f"CalculiX changes the mass of {name} as it heats. "
+            "Give one density or one initial temperature."
+        )
 
 
 def _knots(*curves: Curve | None) -> Floats:
@@ -90,7 +113,9 @@ def _knots(*curves: Curve | None) -> Floats:
 
 
 def _rows(curves: list[Curve], temperatures: Floats) -> Iterator[str]:
-    return (reals(*(float(curve(t)) for curve in curves), t) for t in temperatures)
+    for t in temperatures:
+        row = [*(float(curve(t)) for curve in curves), t]
+        yield from (reals(*row[at : at + LINE]) for at in range(0, len(row), LINE))
 
 
 def _secant(expansion: Expansion, reach: tuple[float, float]) -> tuple[Curve, float]:
@@ -121,8 +146,7 @@ def _plasticity(material: Material, start: Curve) -> Iterator[str]:
         yield "*PLASTIC"
         yield from _flow_stress(material, start)
         return
-    if (count := len(material.backstresses)) > 3:  # more would not fit on a line
-        raise _inexpressible(material, "a fourth backstress")
+    count = len(material.backstresses)
     curves = [start, *(c for one in material.backstresses for c in (one.modulus, one.recall))]
     yield f"*PLASTIC, HARDENING=COMBINED, DATA TYPE=PARAMETERS, NUMBER BACKSTRESSES={count}"
     yield from _rows(curves, _knots(*curves))
@@ -143,15 +167,11 @@ def flow_strains(material: Material) -> Floats:
 
 def _flow_stress(material: Material, start: Curve) -> Iterator[str]:
     voce, table, slope = material.voce, material.hardening_table, material.linear_hardening
-    columns = [Curve(table.temperatures, column) for column in table.hardening.T] if table else []
-    knots = _knots(start, slope, *columns[:1], *((voce.saturation, voce.rate) if voce else ()))
+    column = Curve(table.temperatures, table.hardening[:, 0]) if table else None
+    knots = _knots(start, slope, column, *((voce.saturation, voce.rate) if voce else ()))
     if voce and np.ptp(voce.rate.y):  # then the stress is not linear between temperatures
         knots = np.union1d(knots, tabulated(lambda t: voce.rate(t) ** 2, knots, 3e-4).x)
     strains = flow_strains(material)
     for t in knots:
-        stress = start(t) + strains * (slope(t) if slope else 0)
-        if voce:
-            stress -= voce.saturation(t) * np.expm1(-voce.rate(t) * strains)
-        if table:
-            stress += np.interp(strains, table.strains, [column(t) for column in columns])
+        stress = flow_stress(material, t, strains)
         yield from (reals(*point, t) for point in zip(stress, strains, strict=True))

@@ -19,10 +19,9 @@ from romnet.formats.deck.write_loads import (
     force_lines,
 )
 from romnet.formats.deck.write_materials import (
-    creep_factor,
     creep_timing,
-    flow_strains,
     material_lines,
+    misread,
 )
 from romnet.formats.deck.write_steps import (
     Solver,
@@ -42,28 +41,35 @@ from romnet.mechanics.structure import Structure
 _LOCKING = ("tet4", "wedge6")
 
 
+def deck_paths(output: Path | str, count: int) -> list[Path]:
+    """Every file that `write_deck` writes for `count` fields: numbered from 1 if several."""
+    path = Path(output)
+    if count <= 1 or not path.name:
+        return [path]
+    return [path.with_stem(f"{path.stem}-{number}") for number in range(1, count + 1)]
+
+
 def write_deck(
     path: Path | str, problem: Problem, fields: Floats | None = None, *, solver: Solver = "calculix"
 ) -> list[Path]:
-    """Write one deck a field, numbered from 1 if there are several, and return their paths."""
-    path, mean = Path(path), problem.heating.mean
+    """Write one deck a field, each whole in itself, and return their paths."""
+    mean = problem.heating.mean
     stack = np.asarray(mean if fields is None else fields, dtype=float)
     stack = stack[None] if stack.shape == mean.shape else stack
     if stack.shape[1:] != mean.shape or not len(stack):
         raise InputError(
             f"Fields of shape {stack.shape} cannot be exported: each needs the shape {mean.shape}."
         )
-    check_writable(path)
-    if fault := next(_faults(problem, solver), None):
-        raise InputError(fault)
+    paths = deck_paths(path, len(stack))
+    for target in paths:
+        check_writable(target)
+    _refuse_other_physics(problem, solver)
     structure = Structure(problem)
     for index, field in enumerate(stack):
         structure.check_field(field, f"Field {index}")
     Constraints.build(problem)  # refuses those that contradict each other
     if structure.problem is not problem and any(b.kind in _LOCKING for b in problem.mesh.blocks):
         problem, stack = quadratic_problem(structure, stack)
-    paths = [path.with_stem(f"{path.stem}-{index + 1}") for index in range(len(stack))]
-    paths = paths if len(paths) > 1 else [path]
     for target, field in zip(paths, stack, strict=True):
         with replacing(target) as scratch, scratch.open("w", encoding="ascii") as deck:
             deck.writelines(f"{line}\n" for line in _lines(problem, field, solver))
@@ -71,7 +77,10 @@ def write_deck(
 
 
 def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Floats]:
-    """The problem on the quadratic elements that romnet solves in place of linear ones."""
+    """The problem on the quadratic elements that romnet solves in place of linear ones.
+
+    A new mid-side node takes the mean temperature of its two ends.
+    """
     problem, ids = structure.problem, structure.given.mesh.node_ids
     blend = from_corners(problem.mesh)[len(ids) :, : len(ids)]
 
@@ -86,36 +95,18 @@ def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Fl
     return replace(problem, mesh=mesh, heating=heating), extended(fields)
 
 
-def _faults(problem: Problem, solver: Solver) -> Iterator[str]:
-    """What the solver would read without complaint and solve as another problem."""
-    instead = "Or use romnet's solver, or `romnet export --solver abaqus`."
+def _refuse_other_physics(problem: Problem, solver: Solver) -> None:
+    """Advise the other solver only if it takes the whole problem."""
     has_weight = any(isinstance(load, Gravity | Rotation) for load in problem.loads)
-    for material in _materials(problem).values():
-        name = material.name
-        if solver == "abaqus":
-            if material.norton and material.yield_stress:
-                yield (
-                    f"Abaqus creeps by the whole stress, and {name} by the stress beyond yield. "
-                    "Solve with romnet, or export with --solver calculix."
-                )
-            continue
-        if material.backstresses:
-            yield (
-                f"CalculiX 2.20 softens where {name} hardens kinematically. "
-                f"Remove the backstresses. {instead}"
-            )
-        if material.norton and creep_factor(material.norton).y.min() < 1e-20:
-            yield (
-                f"CalculiX raises a creep factor below 1e-20, as in {name}, to 1e-20. "
-                f"Use a longer unit of time or a larger one of stress. {instead}"
-            )
-        if material.yield_stress and len(flow_strains(material)) > 200:
-            yield f"CalculiX resamples the hardening of {name}. Keep to 198 strains. {instead}"
-        if has_weight and material.density and np.ptp(material.density.y):
-            yield (
-                f"CalculiX changes the mass of {name} as it heats. "
-                f"Give one density or one initial temperature. {instead}"
-            )
+    materials = _materials(problem).values()
+
+    def faults(program: Solver) -> list[str]:
+        return [fault for one in materials for fault in misread(one, program, has_weight)]
+
+    if own := faults(solver):
+        other: Solver = "abaqus" if solver == "calculix" else "calculix"
+        instead = "" if faults(other) else f", or `romnet export --solver {other}`"
+        raise InputError(f"{' '.join(own)} Or use romnet's solver{instead}.")
 
 
 def _materials(problem: Problem) -> dict[int, Material]:
@@ -156,7 +147,7 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
     for load, region in zip(bodies, regions, strict=True):
         yield from (f"*ELSET, ELSET={region}", *listing(mesh.element_ids[load.elements]))
     yield "*INITIAL CONDITIONS, TYPE=TEMPERATURE"
-    yield from _nodal(mesh.node_ids, from_corners(mesh) @ heating.initial)
+    yield from _nodal(mesh.node_ids, heating.initial)
 
     spans = stretches(problem, creeps, direct)
     grids = [problem.times[span] - np.r_[0, problem.times][span.start] for span in spans]
@@ -191,7 +182,7 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
 def _element_type(block: Block) -> str:
     if block.kind == "hex20":
         return "C3D20" if block.integration == "full" else "C3D20R"
-    if block.kind == "hex8" and block.integration == "raised":
+    if block.kind == "hex8" and block.integration in ("default", "raised"):  # those that bend
         return "C3D8I"
     return f"C3D{block.shape.size}"
 
@@ -221,13 +212,12 @@ def _mesh_lines(mesh: Mesh, node_names: Names, element_names: Names) -> Iterator
 
 
 def _temperatures(problem: Problem, field: Floats, times: Floats) -> Iterator[Floats]:
-    """romnet interpolates from the corners, CalculiX from all nodes: so mid-sides get the mean."""
-    heating, blend = problem.heating, from_corners(problem.mesh)
+    heating = problem.heating
     frames = [*zip(np.atleast_2d(field), heating.amplitudes, strict=True)]
     frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
     for time in times:
         rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
-        yield blend @ (heating.initial + rise)
+        yield heating.initial + rise
 
 
 def _nodal(ids: Ints, values: Floats) -> list[str]:
