@@ -68,6 +68,12 @@ def test_instances_are_placed_renumbered_and_named(tmp_path):
     assert mesh.surfaces["Second, turned.Top"].tolist() == [[1, 1]]
 
 
+def test_parts_without_an_assembly_are_all_read(tmp_path):
+    nodes, star, elements = CUBE.partition("*ELEMENT")
+    text = f"*PART, NAME=A\n{nodes}*END PART\n*PART, NAME=B\n{star}{elements}*END PART\n"
+    assert len(read_deck_mesh(saved(tmp_path, text)).element_ids) == 1
+
+
 def test_a_lone_part_needs_no_instance(tmp_path):
     text = f"*PART, NAME=A\n{CUBE}*END PART\n*SUBMODEL, INPUT=absent.frd\n"
     assert list(read_deck_mesh(saved(tmp_path, text)).element_sets) == ["EALL"]
@@ -114,7 +120,8 @@ def test_groups_of_plane_elements_become_surfaces_and_are_listed(tmp_path):
     [
         ("hex20", "C3D20", "full"),
         ("hex20", "c3d20r", "reduced"),
-        ("hex8", "C3D8I", "raised"),
+        ("hex8", "C3D8I", "default"),
+        ("hex20", "C3D20H", "default"),
         ("hex8", "C3D8R", "default"),
         ("tet10", "DC3D10", "default"),
     ],

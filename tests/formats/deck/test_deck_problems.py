@@ -11,7 +11,7 @@ from problems import solve
 from romnet.errors import InputError
 from romnet.formats.deck import read_deck, unsupported_keywords
 
-HELD = "*BOUNDARY\nX0, XSYMM\nY0, YSYMM\nZ0, ZSYMM\n"
+HELD = "*BOUNDARY\nX0, 1\nY0, 2\nZ0, 3\n"
 
 
 def model(laws=PLASTIC):
@@ -120,11 +120,37 @@ def test_abaqus_s_default_creep_without_hardening_is_nortons(tmp_path, head, law
     assert_allclose(solve(read_deck(saved(tmp_path, text))).plastic_strain, 4e-4, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("head", "halfway"), [("", 0.01), (ABAQUS, 0.005)])
+SIGNS = [ABAQUS, "*Output, field\n", "*Boundary\nX0, XSYMM\n", "*System\n"]
+
+
+@pytest.mark.parametrize(("head", "halfway"), [("", 0.01), *((sign, 0.005) for sign in SIGNS)])
 def test_only_abaqus_ramps_a_displacement_in_a_visco_step(tmp_path, head, halfway):
     pull = step("*BOUNDARY\nX1, 1, 1, 0.01", "*VISCO, DIRECT\n1., 2.")
     (motion,) = read_deck(saved(tmp_path, head + model() + pull)).supports[-1].motions
     assert_allclose(motion.values[0] * motion.amplitude([1, 2]), [halfway, 0.01])
+
+
+GRAVITY = "*DLOAD\nEALL, GRAV, 1, 0, %s"
+IN_A_PART = f"*Part, name=P\n{model()}*End Part\n*Instance, name=I, part=P\n*End Instance\n"
+
+
+def test_abaqus_s_gravity_turns_after_op_new(tmp_path):
+    second = step(GRAVITY.replace("DLOAD", "DLOAD, OP=NEW") % "1, 0")
+    loads = read_deck(saved(tmp_path, ABAQUS + model() + step(GRAVITY % "0, 1") + second)).loads
+    assert_allclose(sum(load.acceleration * load.amplitude(2) for load in loads), [0, 1, 0])
+
+
+def test_of_two_amplitudes_with_one_name_the_first_counts(tmp_path):
+    text = model() + "*AMPLITUDE, NAME=A\n0, 0, 1, 2\n*AMPLITUDE, NAME=a\n0, 0, 1, 3\n"
+    with pytest.warns(UserWarning, match="the name a is taken"):
+        (load,) = read_deck(saved(tmp_path, text + step("*CLOAD, AMPLITUDE=A\n12, 1, 1."))).loads
+    assert_allclose(load.vectors * load.amplitude(1), [[2, 0, 0]])
+
+
+def test_a_number_in_a_data_line_is_a_node_even_if_a_set_has_that_name(tmp_path):
+    text = model() + "*NSET, NSET=12\n9, 10\n" + step("*CLOAD\n12, 1, 1.5+1\nX0, 2, 0")
+    (load,) = read_deck(saved(tmp_path, text)).loads
+    assert (load.nodes.tolist(), load.vectors.tolist()) == ([11], [[15, 0, 0]])
 
 
 @pytest.mark.parametrize(
@@ -134,6 +160,15 @@ def test_only_abaqus_ramps_a_displacement_in_a_visco_step(tmp_path, head, halfwa
         (ABAQUS + model(PLASTIC + "*Creep\n1e-12, 3., 0.\n") + step(), "below the yield"),
         (model(PLASTIC + "*Creep, law=TIME\n1e-12, 3., 0.\n") + step(), "below the yield"),
         (model().replace("0.3, 0.", "0.3, -200.").split("*INITIAL")[0] + step(), "deck has none"),
+        (ABAQUS + model(PLASTIC + "*Creep\n1e-12, 3., -0.5\n") + step(), "below the yield"),
+        (
+            ABAQUS + model() + step(GRAVITY % "0, 1") + step(GRAVITY % "1, 0"),
+            "may replace the grav",
+        ),
+        (model() + step() + "*EQUATION\n2\n12, 1, 1., 11, 1, -1.\n" + step(), "belongs above"),
+        (model() + step("*CLOAD, TIME DELAY=1\nX1, 1, 1."), "shifts an amplitude"),
+        (bar("tet10", "C3D10T") + STEEL + SECTION + step(), "TYPE=C3D10T"),
+        (IN_A_PART + step(), r"\*BOUNDARY does not belong in a part"),
         (model() + step(options=", NLGEOM"), r"line \d+: romnet lacks \*STEP, NLGEOM,"),
         (model() + "*Contact Pair, interaction=A\n" + step(), r"lacks \*CONTACT PAIR"),
         (model() + "*SHELL SECTION\n" + step(), r"lacks \*SHELL SECTION"),

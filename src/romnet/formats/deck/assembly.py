@@ -51,8 +51,8 @@ def split_scopes(cards: list[Card]) -> list[Scope]:
             current.append(card)
     if opened:
         raise opened.place.error(f"*{opened.title} is not closed. Add *END {opened.keyword}.")
-    if not instances and len(parts) == 1:  # a lone part, as some meshers write it
-        rest.cards[:0] = parts.popitem()[1]
+    if not instances:  # parts with no assembly, as some meshers write them and CalculiX reads them
+        rest.cards[:0] = [card for part in parts.values() for card in part]
     return [*instances.values(), rest]
 
 
@@ -69,6 +69,12 @@ def _placement(card: Card) -> tuple[Floats, Floats]:
         axis * rows[1, 6], degrees=True
     ).as_matrix()
     return rotation, rotation @ (shift - start) + start
+
+
+def two_points(card: Card) -> Floats:
+    if len(rows := card.numbers(4, 6)) != 1:
+        raise card.place.error(f"*{card.title} takes one line with two points, 6 numbers.")
+    return rows.reshape(2, 3)
 
 
 def unit(vector: Floats, place: Place) -> Floats:

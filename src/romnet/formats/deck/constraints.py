@@ -1,4 +1,4 @@
-"""*TRANSFORM, *BOUNDARY, *EQUATION and *TIE."""
+"""*TRANSFORM, *BOUNDARY and *EQUATION."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,26 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.formats.deck.assembly import Scope, axes, unit
+from romnet.formats.deck.assembly import Scope, axes, two_points, unit
 from romnet.formats.deck.cards import Card, Place, key
 from romnet.formats.deck.history import condensed, follow, gather
+from romnet.formats.deck.keywords import NAMED_SUPPORTS
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.names import NONE
-from romnet.formats.deck.steps import Step
+from romnet.formats.deck.steps import LOADS, Step
+from romnet.formats.deck.tie_cards import read_ties
 from romnet.mechanics.problem import Equations, Scaled, Support
-from romnet.mechanics.ties import cyclic, tie
-
-# The translations that each named condition holds. Solids have no rotations.
-_NAMED = {
-    "ENCASTRE": [0, 1, 2],
-    "PINNED": [0, 1, 2],
-    "XSYMM": [0],
-    "YSYMM": [1],
-    "ZSYMM": [2],
-    "XASYMM": [1, 2],
-    "YASYMM": [0, 2],
-    "ZASYMM": [0, 1],
-}
 
 
 def read_directions(model: Model) -> Floats:
@@ -33,7 +22,7 @@ def read_directions(model: Model) -> Floats:
     frames = np.tile(np.eye(3), (len(model.mesh.xyz), 1, 1))
     for scope, card in model.each("TRANSFORM"):
         nodes = model.nodes.find(scope.name, card.required("NSET"), card.place)
-        a, b = _two_points(card)
+        a, b = two_points(card)
         if card.choice("TYPE") != "C":
             frames[nodes] = axes(a, b, card.place) @ scope.rotation.T
             continue
@@ -46,13 +35,13 @@ def read_directions(model: Model) -> Floats:
     return frames.reshape(-1, 3)
 
 
-def _two_points(card: Card) -> Floats:
-    if len(rows := card.numbers(4, 6)) != 1:
-        raise card.place.error(f"*{card.title} takes one line with two points, 6 numbers.")
-    return rows.reshape(2, 3)
-
-
 def read_supports(model: Model, steps: list[Step], directions: Floats) -> tuple[Support, ...]:
+    for scope, card in model.each("STEP", *LOADS):
+        if scope.name:
+            raise card.place.error(
+                f"*{card.title} does not belong in a part or an instance. Move it below the "
+                f"assembly, and write its sets as {scope.name}.SET."
+            )
     if model.for_abaqus:  # which ramps displacements even where loads come at once
         steps = [replace(s, ramp=(s.times - s.start) / (s.times[-1] - s.start)) for s in steps]
     entries = gather(steps, ("BOUNDARY",), lambda card: _boundary(model, card))
@@ -88,8 +77,8 @@ def _boundary(model: Model, card: Card) -> tuple[Ints, Floats]:
     slots, values = [NONE], [0.0]
     for place, (target, *fields) in card.rows():
         nodes = model.nodes.needed(model.scopes[-1], target, place)
-        if len(fields) == 1 and key(fields[0]) in _NAMED:
-            unknowns, value = _NAMED[key(fields[0])], 0.0
+        if len(fields) == 1 and key(fields[0]) in NAMED_SUPPORTS:
+            unknowns, value = NAMED_SUPPORTS[key(fields[0])], 0.0
         else:
             first, last, value = card.padded(place, fields, 1, 3)
             last = last or first
@@ -119,7 +108,7 @@ def read_equations(model: Model, directions: Floats) -> tuple[Equations, ...]:
             unknowns = np.concatenate(slots)
             vectors = directions[unknowns] * np.concatenate(factors)[:, None]
             found.append(Equations(card.label, np.concatenate(rows), unknowns // 3, vectors))
-    return (*found, *(_tie(model, scope, card) for scope, card in model.each("TIE")))
+    return (*found, *read_ties(model))
 
 
 def _equations(model: Model, scope: Scope, card: Card) -> Iterator[tuple[Ints, Floats]]:
@@ -145,21 +134,3 @@ def _equations(model: Model, scope: Scope, card: Card) -> Iterator[tuple[Ints, F
             )
         slots = 3 * np.column_stack(np.broadcast_arrays(*nodes)) + unknowns
         yield slots, np.array([place.number(word) for place, word in words[2::3]])
-
-
-def _tie(model: Model, scope: Scope, card: Card) -> Equations:
-    rows = list(card.rows())
-    if len(rows) != 1 or len(rows[0][1]) != 2:
-        raise card.place.error("*TIE takes one line: the dependent surface, then the other.")
-    place, (dependent, other) = rows[0][0], map(scope.qualified, rows[0][1])
-    nodes = model.surface_nodes(dependent, place)
-    if "CYCLICSYMMETRY" not in card.options:
-        tolerance = card.place.number(card.options.get("POSITIONTOLERANCE", "")) or None
-        return tie(model.mesh, card.label, nodes, model.faces(other, place), tolerance)
-    for _, sector in model.each("CYCLICSYMMETRYMODEL"):
-        if sector.choice("TIE") in ("", card.choice("NAME")):
-            a, b = _two_points(sector)
-            count = sector.place.whole(sector.required("N"))
-            others = model.surface_nodes(other, place)
-            return cyclic(model.mesh, card.label, nodes, others, a, unit(b - a, place), count)
-    raise card.place.error("this tie has no *CYCLIC SYMMETRY MODEL to give its axis. Add one.")

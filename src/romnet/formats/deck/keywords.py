@@ -18,6 +18,18 @@ SKIPPED = key(
 # These move or make nodes or elements, so not even the mesh can be read without them.
 MESH_MAKERS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "IMPERFECTION"}
 
+# The translations that each named condition holds. Solids have no rotations.
+NAMED_SUPPORTS = {
+    "ENCASTRE": [0, 1, 2],
+    "PINNED": [0, 1, 2],
+    "XSYMM": [0],
+    "YSYMM": [1],
+    "ZSYMM": [2],
+    "XASYMM": [1, 2],
+    "YASYMM": [0, 2],
+    "ZASYMM": [0, 1],
+}
+
 _LOAD = "OP=NEW|MOD AMPLITUDE TIMEDELAY"
 _PROCEDURE = "DIRECT SOLVER"
 # Each keyword's parameters, with their allowed values where those are limited.
@@ -38,7 +50,8 @@ _HONOURED = {
     "SOLIDSECTION": "ELSET MATERIAL ORIENTATION CONTROLS",
     "MATERIAL": "NAME",
     "ELASTIC": "TYPE=ISO|ISOTROPIC MODULI",
-    "PLASTIC": "HARDENING=ISOTROPIC|KINEMATIC|COMBINED DATATYPE=PARAMETERS NUMBERBACKSTRESSES",
+    "PLASTIC": "HARDENING=ISOTROPIC|KINEMATIC|COMBINED NUMBERBACKSTRESSES "
+    "DATATYPE=HALFCYCLE|STABILIZED|PARAMETERS",
     "CYCLICHARDENING": "PARAMETERS",
     "CREEP": "LAW=NORTON|TIME|STRAIN TIME=TOTAL",
     "EXPANSION": "ZERO TYPE=ISO",
@@ -66,8 +79,31 @@ _PARAMETERS = {
     | ({"INPUT": ""} if keyword in WITH_INPUT else {})
     for keyword, words in _HONOURED.items()
 }
-_SOLVED_ELEMENT = re.compile(r"C3D(4|6|8[RI]?|10[MI]?|15|20R?)(H|HS)?T?")
+# C3D10T and C3D20T take their temperature from the corners alone, unlike C3D10 and C3D20.
+_SOLVED_ELEMENT = re.compile(r"C3D((4|6|8[RI]?|10M)H?T?|(10I?|15|20R?)(H|HS)?)")
 _SOLVED_LOAD = re.compile(r"P[1-6]?|GRAV|CENTRIF")
+
+_ABAQUS_PARAMETERS = {
+    "PLASTIC": ("DATATYPE", "NUMBERBACKSTRESSES"),
+    "CYCLICHARDENING": ("PARAMETERS",),
+    "OUTPUT": ("FIELD", "HISTORY"),
+    "STEP": ("NAME",),
+    "TIE": ("TYPE",),
+}
+_ABAQUS_ELEMENT = re.compile(r"C3D\d+[RI]?[HM]")
+
+
+def only_abaqus_knows(card: Card) -> bool:
+    match card.keyword:
+        case "ASSEMBLY" | "INSTANCE" | "PREPRINT" | "SYSTEM":
+            return True
+        case "BOUNDARY":
+            return any(key(row[-1]) in NAMED_SUPPORTS for _, row in card.rows())
+        case "CREEP":
+            return card.choice("LAW") in ("TIME", "STRAIN")
+        case "ELEMENT":
+            return bool(_ABAQUS_ELEMENT.match(card.choice("TYPE")))
+    return any(name in card.options for name in _ABAQUS_PARAMETERS.get(card.keyword, ()))
 
 
 def lacking(cards: list[Card]) -> Iterator[tuple[Place, str]]:

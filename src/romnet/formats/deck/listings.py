@@ -45,9 +45,9 @@ def solid_kind(card: Card) -> tuple[str, Integration] | None:
     """None for shells, beams and the like, which are no part of the mesh."""
     name = key(card.required("TYPE"))
     if (match := _SOLID.fullmatch(name)) and (size := int(match[1])) in _KINDS:
-        if size == 20:
+        if size == 20 and not match[2].startswith("H"):  # the hybrid one must not lock
             return "hex20", "reduced" if match[2].startswith("R") else "full"
-        return _KINDS[size], "raised" if size == 8 and match[2].startswith("I") else "default"
+        return _KINDS[size], "default"
     if _OTHER_SOLID.match(name):
         raise card.place.error(
             f"romnet lacks the element {name}. Mesh with C3D4, C3D6, C3D8, C3D10, C3D15 or C3D20."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -65,6 +65,8 @@ class _Spread:
 
     def loads(self, steps: list[Step], keywords: tuple[str, ...]) -> Iterator[Load]:
         entries = gather(steps, keywords, self._read)
+        if self.model.for_abaqus:
+            self._refuse_second_gravity(steps, entries)
 
         def part(keep: int | None) -> dict[Card, tuple[Ints, Floats]]:
             chosen = {c: s >= 0 if keep is None else s == keep for c, (s, _) in entries.items()}
@@ -80,6 +82,26 @@ class _Spread:
                     yield replace(body, acceleration=size * body.acceleration, amplitude=curve)
                 else:
                     yield replace(body, speed_squared=size, amplitude=curve)
+
+    def _refuse_second_gravity(
+        self, steps: list[Step], entries: dict[Card, tuple[Ints, Floats]]
+    ) -> None:
+        """CalculiX keeps a gravity for each set and direction, Abaqus a load for each type."""
+        acting: set[Gravity] = set()
+        for step in steps:
+            cards = [card for card in step.cards if card in entries]
+            slots = np.concatenate([NONE, *(entries[card][0] for card in cards)])
+            bodies = [self.bodies[-1 - slot] for slot in slots[slots < 0]]
+            own = {body for body in bodies if isinstance(body, Gravity)}
+            if cards and cards[0].choice("OP") == "NEW":
+                acting = set()
+            for old, new in product(acting - own, own - acting):
+                if np.isin(old.elements, new.elements).any():
+                    raise InputError(
+                        f"{new.name} may replace the gravity of {old.name}, or add to it. "
+                        "Write OP=NEW in the later step, and list all of its *DLOADs."
+                    )
+            acting |= own
 
     def _read(self, card: Card) -> tuple[Ints, Floats]:
         model, slots, values = self.model, [NONE], [0.0]

@@ -10,7 +10,7 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.deck.assembly import Scope, split_scopes
 from romnet.formats.deck.cards import Card, Place, key
-from romnet.formats.deck.keywords import MESH_MAKERS
+from romnet.formats.deck.keywords import MESH_MAKERS, only_abaqus_knows
 from romnet.formats.deck.listings import (
     connectivity,
     coordinate_system,
@@ -35,8 +35,7 @@ class Model:
                     "Write the deck with every node and element listed, in x, y and z."
                 )
         self.path = path
-        # CalculiX has neither keyword. Where the two programs differ, such a deck is Abaqus's.
-        self.for_abaqus = any(card.keyword in ("INSTANCE", "PREPRINT") for card in cards)
+        self.for_abaqus = any(map(only_abaqus_knows, cards))  # decides where the programs differ
         self.scopes = split_scopes(cards)
         self.nodes, self.elements = Register("node"), Register("element")
         self._faces: dict[str, Ints] = {}  # by key
@@ -57,8 +56,11 @@ class Model:
             raise place.error(f"the surface {name} has no faces of solids. Give it some.")
         return faces
 
+    def lists_nodes(self, surface: str) -> bool:
+        return key(surface) in self._surface_nodes
+
     def surface_nodes(self, name: str, place: Place) -> Ints:
-        if key(name) in self._surface_nodes:
+        if self.lists_nodes(name):
             return self._surface_nodes[key(name)]
         return self.mesh.nodes_of_faces(self.faces(name, place))
 
@@ -179,7 +181,7 @@ class Model:
             name = scope.qualified(card.required("NAME"))
             name = written.setdefault(key(name), name)
             if card.choice("TYPE") == "NODE":
-                found = [self.nodes.find(scope.name, row[0], at) for at, row in card.rows()]
+                found = [self.nodes.target(scope.name, row[0], at) for at, row in card.rows()]
                 nodes = np.unique(
                     np.concatenate([self._surface_nodes.get(key(name), NONE), *found])
                 )
@@ -201,7 +203,7 @@ class Model:
         """With no label, the free faces of the elements; with no elements either, all of them."""
         if not fields[0]:
             return self.mesh.skin
-        elements = self.elements.find(scope.name, fields[0], place)
+        elements = self.elements.target(scope.name, fields[0], place)
         elements = elements[elements < len(self.mesh.element_ids)]
         if len(fields) == 1:
             return self.mesh.skin[np.isin(self.mesh.skin[:, 0], elements)]

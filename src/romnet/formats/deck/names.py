@@ -67,6 +67,14 @@ class Register:
             return rows
         raise unknown(place, f"{self.noun} set", name, self.written.values())
 
+    def target(self, scope: str, word: str, place: Place) -> Ints:
+        """`find` for a data line, where a number goes before a set that is named like it."""
+        if word.isdecimal():
+            rows = self.rows(scope, np.array([place.whole(word)]))
+            if rows[0] != MISSING:
+                return rows
+        return self.find(scope, word, place)
+
     def targets(self, scope: Scope, card: Card, fewest: int, most: int) -> tuple[Ints, Floats]:
         """For lines of a number or set, then values: the rows named, and the values of each."""
         if (table := card.plain(1 + fewest, 1 + most)) is not None:
@@ -81,8 +89,8 @@ class Register:
         return np.concatenate(found), np.repeat(values, [len(rows) for rows in found], axis=0)
 
     def needed(self, scope: Scope, word: str, place: Place) -> Ints:
-        """`find`, where an empty set would make a card do nothing."""
-        if not len(rows := self.find(scope.name, word, place)):
+        """`target`, where an empty set would make a card do nothing."""
+        if not len(rows := self.target(scope.name, word, place)):
             raise place.error(f"the {self.noun} set {word} is empty. Fill it or remove this line.")
         return rows
 

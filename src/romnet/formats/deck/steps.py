@@ -1,5 +1,6 @@
 """The steps of a deck, laid end to end on one grid of times."""
 
+import warnings
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -46,14 +47,16 @@ def split_steps(path: Path, cards: list[Card]) -> list[tuple[list[Card], list[Ca
     early: list[Card] = []
     inside = False
     for card in cards:
+        if (inside and card.keyword in _ABOVE_STEPS_ONLY) or (steps and card.keyword == "EQUATION"):
+            raise card.place.error(f"*{card.title} belongs above the first *STEP. Move it.")
+        if "TIMEDELAY" in card.options and "AMPLITUDE" not in card.options:
+            raise card.place.error("TIME DELAY shifts an amplitude. Add AMPLITUDE=, or remove it.")
         if card.keyword == "STEP":
             if inside:
                 break
             steps.append((early, [card]))
             inside, early = True, []
         elif inside:
-            if card.keyword in _ABOVE_STEPS_ONLY:
-                raise card.place.error(f"*{card.title} belongs above the first *STEP. Move it.")
             steps[-1][1].append(card)
             inside = card.keyword != "ENDSTEP"
         elif card.keyword == "BOUNDARY" and not steps:
@@ -70,11 +73,7 @@ def split_steps(path: Path, cards: list[Card]) -> list[tuple[list[Card], list[Ca
 
 
 def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -> list[Step]:
-    named = {
-        (card.keyword, key(card.required("NAME"))): card
-        for card in cards
-        if card.keyword in ("AMPLITUDE", "TIMEPOINTS")
-    }
+    named = _by_name(cards)
     yields = any(material.yield_stress for material in materials)
     viscous = any(material.norton for material in materials)
     steps: list[Step] = []
@@ -206,6 +205,18 @@ def _following(grid: Floats, curves: list[Curve]) -> Floats:
             parts = np.maximum(parts, np.ceil(10 * abs(np.diff(curve(edges))) / peak - 1e-6))
     pieces = zip(pairwise(edges), parts.astype(int), strict=True)
     return np.concatenate([np.linspace(*ends, count + 1)[1:] for ends, count in pieces])
+
+
+def _by_name(cards: list[Card]) -> dict[tuple[str, str], Card]:
+    """The amplitudes and time points. Of two with one name, CalculiX keeps the first."""
+    named: dict[tuple[str, str], Card] = {}
+    for card in cards:
+        if card.keyword in ("AMPLITUDE", "TIMEPOINTS"):
+            first = named.setdefault((card.keyword, key(card.required("NAME"))), card)
+            if first is not card:
+                message = f"{card.place}: the name {card.options['NAME']} is taken"
+                warnings.warn(f"{message}, so {first.label} counts instead.", stacklevel=1)
+    return named
 
 
 def _named(load: Card, keyword: str, named: dict[tuple[str, str], Card]) -> Card:

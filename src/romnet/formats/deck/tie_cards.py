@@ -1,0 +1,68 @@
+"""*TIE and *CYCLIC SYMMETRY MODEL, with each program's default position tolerance."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from romnet.arrays import Ints
+from romnet.formats.deck.assembly import two_points, unit
+from romnet.formats.deck.cards import Card, Place
+from romnet.formats.deck.model import Model
+from romnet.mechanics.mesh import Mesh
+from romnet.mechanics.problem import Equations
+from romnet.mechanics.ties import cyclic, tie
+
+_QUADRATIC_SHARE = 0.55  # CalculiX's triangles on a quadratic face, over those on a linear one
+
+
+def read_ties(model: Model) -> Iterator[Equations]:
+    for scope, card in model.each("TIE"):
+        rows = list(card.rows())
+        if not rows or any(len(fields) != 2 for _, fields in rows):
+            raise card.place.error("*TIE takes lines of the dependent surface, then the other.")
+        read = _cyclic if "CYCLICSYMMETRY" in card.options else _glued
+        for place, (dependent, other) in rows:
+            yield read(model, card, place, scope.qualified(dependent), scope.qualified(other))
+
+
+def _glued(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:
+    nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
+    if model.for_abaqus:
+        by_nodes = card.choice("TYPE") == "NODETOSURFACE" or model.lists_nodes(dependent)
+        default, overhang = (0.05 if by_nodes else 0.1) * _diagonal(model.mesh, faces), None
+    else:
+        default = overhang = 0.025 * _triangle_radius(model.mesh, faces)
+    given = card.place.number(card.options.get("POSITIONTOLERANCE", ""))
+    stated = given >= 1e-10  # CalculiX's own limit
+    tolerance = given if stated else default
+    return tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang, warn=not stated)
+
+
+def _cyclic(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:
+    nodes, others = model.surface_nodes(dependent, place), model.surface_nodes(other, place)
+    for _, sector in model.each("CYCLICSYMMETRYMODEL"):
+        if sector.choice("TIE") in ("", card.choice("NAME")):
+            a, b = two_points(sector)
+            count = sector.place.whole(sector.required("N"))
+            return cyclic(model.mesh, card.label, nodes, others, a, unit(b - a, place), count)
+    raise card.place.error("this tie has no *CYCLIC SYMMETRY MODEL to give its axis. Add one.")
+
+
+def _diagonal(mesh: Mesh, faces: Ints) -> float:
+    """The mean of the longest distance between the corners of a face."""
+    total = 0.0
+    for shape, _, nodes in mesh.face_nodes(faces):
+        corners = mesh.xyz[nodes[:, : shape.corners]]
+        total += np.linalg.norm(corners[:, None] - corners[:, :, None], axis=3).max((1, 2)).sum()
+    return total / len(faces)
+
+
+def _triangle_radius(mesh: Mesh, faces: Ints) -> float:
+    """The mean distance from centre to side, in the triangles that CalculiX cuts faces into."""
+    total = 0.0
+    for shape, _, nodes in mesh.face_nodes(faces):
+        sides = mesh.xyz[nodes[:, [1, 2, 0]]] - mesh.xyz[nodes[:, :3]]
+        twice_area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
+        radii = twice_area / np.linalg.norm(sides, axis=2).sum(axis=1)
+        total += radii.sum() * (_QUADRATIC_SHARE if shape.quadratic else 1)
+    return total / len(faces)
