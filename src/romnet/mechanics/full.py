@@ -68,8 +68,7 @@ class FullSolver:
         """For the same problem on other steps, sharing the work that does not depend on them."""
         other = FullSolver(Structure(problem))
         vars(other)["stiffness"] = self.stiffness
-        if problem.second_order_creep == self.structure.given.second_order_creep:
-            vars(other.structure)["geometry"] = self.structure.geometry
+        vars(other.structure).update(geometry=self.structure.geometry, forces=self.structure.forces)
         return other
 
     def steps(

@@ -100,7 +100,7 @@ def _pack(
     initial = law.thermal_strain(
         material, heat @ problem.heating.initial[nodes[:, : heat.shape[1]]]
     )
-    packed = law.pack(material, problem.second_order_creep)
+    packed = law.pack(material, problem.second_order)
     return Packs(nodes, gradients, dilatation, aligned_copy(weights), initial, heat, packed)
 
 

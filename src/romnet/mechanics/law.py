@@ -11,8 +11,8 @@ _ZERO = Curve.constant(0.0)
 
 
 def state_size(law: Floats) -> int:
-    backstresses, order = law[[plasticity.BACKSTRESSES, plasticity.CREEP_ORDER]].astype(int)
-    return int(plasticity.KINEMATIC + 6 * backstresses + 2 * (order > 1))
+    last_step = 2 * law[plasticity.CREEPS] * law[plasticity.SECOND_ORDER]
+    return int(plasticity.KINEMATIC + 6 * law[plasticity.BACKSTRESSES] + last_step)
 
 
 def thermal_strain(material: Material, temperature: Floats) -> Floats:
@@ -29,7 +29,7 @@ def thermal_strain(material: Material, temperature: Floats) -> Floats:
     return whole_rows + (curve.y[row] + curve(temperature)) / 2 * (temperature - curve.x[row])
 
 
-def pack(material: Material, second_order_creep: bool = False) -> Floats:
+def pack(material: Material, second_order: bool = False) -> Floats:
     """See `kernels.plasticity` for the layout."""
     voce, table, norton = material.voce, material.hardening_table, material.norton
     curves = [
@@ -63,7 +63,8 @@ def pack(material: Material, second_order_creep: bool = False) -> Floats:
         len(material.backstresses),
         len(strains),
         material.yield_stress is not None,
-        (norton is not None) * (1 + second_order_creep),
+        norton is not None,
+        second_order,
     ]
     return np.concatenate([header, rows.ravel(), strains, cells.ravel()])
 

@@ -117,7 +117,12 @@ class Problem:
     # The time that Norton's law sees, against time; None is time itself. Over a step in which it
     # stands still, materials are rate-independent.
     creep_clock: Curve | None = None
-    # (steps,): those that the user left to romnet, until `time_steps.refined` has split them.
+    creep_power: float = 0.0  # the m of its pace t^m, by which a step is split
+    # (steps,): those that the user left to romnet, which `time_steps.refined` may split.
     open_steps: Bools | None = None
-    second_order_creep: bool = False  # otherwise backward Euler, as in CalculiX
+    second_order: bool = False  # for creep and recall; otherwise backward Euler, as in CalculiX
     mid_side_temperatures: bool = True  # models of format 1 interpolate from the corners
+
+    @property
+    def inelastic(self) -> bool:
+        return any(material.yield_stress or material.norton for material in self.materials)

@@ -7,7 +7,9 @@ from romnet.mechanics.curve import RAMP, Curve
 from romnet.study import schema
 from romnet.study.keys import Key, listing, suggestion
 
-DEFAULT_STEPS = 10  # for each stretch between two corners of the amplitudes
+# Before they are refined, the stretches between the corners of the amplitudes share so many steps,
+# and get two each unless they are many.
+_FIRST_STEPS, _MANY_STRETCHES = 4, 16
 
 
 class Timeline:
@@ -37,6 +39,11 @@ class Timeline:
         self._used[key] = curve
         return curve
 
+    @property
+    def open(self) -> bool:
+        """Whether the user left the steps to romnet."""
+        return self._time.points is None and self._time.steps is None
+
     def times(self) -> Floats:
         for name in self._named:
             if (key := self._root / "amplitudes" / name) not in self._used:
@@ -45,12 +52,14 @@ class Timeline:
         last = max((curve.x[-1] for curve in self._used.values()), default=0) or 1
         end = points[-1] if points else self._time.end or last
         corners = {place: _corners(curve, end) for place, curve in self._used.items()}
-        if points is None and self._time.steps is None:
+        if self.open:
             ends = np.unique(np.hstack([0, *corners.values(), end]))
             ends = ends[np.r_[True, np.diff(ends) > 1e-12 * ends[1:]]]
-            if (len(ends) - 1) * DEFAULT_STEPS > schema.MAX_STEPS:
+            count = len(ends) - 1
+            if count > schema.MAX_STEPS:
                 raise key.error(f"would take over {schema.MAX_STEPS:,} steps. Set time.steps.")
-            return np.linspace(ends[:-1], ends[1:], DEFAULT_STEPS + 1)[1:].T.ravel()
+            parts = 1 if count > _MANY_STRETCHES else max(2, _FIRST_STEPS // count)
+            return np.linspace(ends[:-1], ends[1:], parts + 1)[1:].T.ravel()
         if points is None:
             key, times = key / "steps", np.linspace(0, end, (self._time.steps or 0) + 1)
         else:

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from romnet.arrays import Floats
+from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
 from romnet.formats.deck.cards import Card, key
 from romnet.formats.deck.names import unknown
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.material import Material
+from romnet.mechanics.problem import MOST_STEPS
 
-MOST_INCREMENTS = 100_000
+# A static step whose first increment is also its largest has fixed increments, if it has so many.
+_FIXED_PARTS = 10
+_FIRST_PARTS = 4  # of a step, or of the rise of an amplitude, before they are refined
 LOADS = ("BOUNDARY", "CLOAD", "DLOAD", "DSLOAD", "TEMPERATURE")
 _IN_STEPS_ONLY = ("STATIC", "VISCO", "ENDSTEP", *LOADS[1:])
 _ABOVE_STEPS_ONLY = ("EQUATION", "TIE", "TRANSFORM", "MATERIAL", "SOLIDSECTION", "ELEMENT")
@@ -36,6 +39,7 @@ class Step:
     times: Floats  # the ends of its increments
     span: slice  # where those stand among the times of all steps
     ramp: Floats  # at each time, how far a load with no amplitude has come
+    open_steps: Bools  # the increments that may be refined
     creeps: bool
     direct: bool
     share: float | None  # in an exported deck, the amplitude of the input field at the end
@@ -96,16 +100,18 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
         sudden = opening.choice("AMPLITUDE", "STEP" if visco else "RAMP") == "STEP"
         marks = [_time_points(c, named, start) for c in own if "TIMEPOINTS" in c.options]
         listed = _including(np.array([period]), np.concatenate([[period], *marks]))
+        exported = bool(shares) and first == listed[0]
+        even = not visco and first == largest <= period / _FIXED_PARTS * (1 + 1e-9)
         if direct:
             grid = _grown(procedure, period, first, first, 1)
-        elif shares and first == listed[0]:  # as romnet exported it
+        elif exported:
             grid = listed
         else:
+            largest = min(largest, period / _FIRST_PARTS)
             if visco and viscous:
-                grid = _grown(procedure, period, min(first, period / 1000), largest, 1.2, 50)
+                grid = _grown(procedure, period, min(first, period / 1000), largest, 2)
             elif yields and (loads or curves):
-                parts = 10 if largest <= period / 10 else 20
-                grid = _grown(procedure, period, max(first, period / 100), largest, 1.5, parts)
+                grid = _grown(procedure, period, max(first, period / 100), largest, 1.5)
             else:
                 grid = np.array([period])
             corners = [curve.x - start for curve in curves]
@@ -113,8 +119,11 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
             if yields or (visco and viscous):
                 grid = _following(grid, [replace(curve, x=curve.x - start) for curve in curves])
         span = slice(count, count := count + len(grid))
-        if count > MOST_INCREMENTS or not np.diff(start + np.r_[0, grid]).all():
+        if count > MOST_STEPS or not np.diff(start + np.r_[0, grid]).all():
             raise _too_fine(procedure)
+        open_steps = np.full(len(grid), not (direct or exported or even))
+        # A sudden load rises over the first increment. In parts, it would creep as under a ramp.
+        open_steps[0] &= not (sudden and visco and viscous)
         step = Step(
             opening=opening,
             cards=own,
@@ -124,6 +133,7 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
             times=start + grid,
             span=span,
             ramp=np.ones(len(grid)) if sudden else grid / period,
+            open_steps=open_steps,
             creeps=visco,
             direct=direct,
             share=shares[0] if shares else None,
@@ -167,16 +177,13 @@ def _increments(card: Card) -> tuple[float, float, float]:
 
 def _too_fine(card: Card) -> InputError:
     return card.place.error(
-        f"the increments are too small: romnet takes {MOST_INCREMENTS} at most. Make them larger."
+        f"the increments are too small: romnet takes {MOST_STEPS} at most. Make them larger."
     )
 
 
-def _grown(
-    card: Card, period: float, first: float, largest: float, growth: float, parts: int = 1
-) -> Floats:
+def _grown(card: Card, period: float, first: float, largest: float, growth: float) -> Floats:
     """Two increments of `first`, then growing ones: CalculiX's own while it converges well."""
-    largest = min(largest, period / parts)
-    if period > MOST_INCREMENTS * largest:
+    if period > MOST_STEPS * largest:
         raise _too_fine(card)
     size = min(max(first, 1e-9 * period), largest)
     times = [size]
@@ -197,12 +204,14 @@ def _including(grid: Floats, marks: Floats) -> Floats:
 
 
 def _following(grid: Floats, curves: list[Curve]) -> Floats:
-    """Split the increments over which an amplitude moves by more than a tenth of its peak."""
+    """Split the increments over which an amplitude moves by more than a quarter of its peak."""
     edges = np.r_[0, grid]
     parts = np.ones(len(grid), dtype=int)
     for curve in curves:
         if peak := abs(curve.y).max():
-            parts = np.maximum(parts, np.ceil(10 * abs(np.diff(curve(edges))) / peak - 1e-6))
+            parts = np.maximum(
+                parts, np.ceil(_FIRST_PARTS * abs(np.diff(curve(edges))) / peak - 1e-6)
+            )
     pieces = zip(pairwise(edges), parts.astype(int), strict=True)
     return np.concatenate([np.linspace(*ends, count + 1)[1:] for ends, count in pieces])
 

@@ -12,10 +12,6 @@ from romnet.mechanics.problem import Problem
 Solver = Literal["calculix", "abaqus"]
 
 
-def is_inelastic(problem: Problem) -> bool:
-    return any(material.yield_stress or material.norton for material in problem.materials)
-
-
 def stretches(problem: Problem, creeps: Bools, direct: bool) -> list[slice]:
     """The time steps of each *STEP.
 
@@ -29,7 +25,7 @@ def stretches(problem: Problem, creeps: Bools, direct: bool) -> list[slice]:
     curves += [load.amplitude for load in problem.loads]
     rates = np.diff([curve(problem.times) for curve in curves], prepend=0) / sizes
     bends = (abs(np.diff(rates)) > 1e-9 * abs(rates).max(axis=1, keepdims=True)).any(axis=0)
-    bends |= (creeps[1:] != creeps[:-1]) | (direct & creeps[1:]) | (not is_inelastic(problem))
+    bends |= (creeps[1:] != creeps[:-1]) | (direct & creeps[1:]) | (not problem.inelastic)
     starts = [0]
     for index in range(1, len(sizes)):
         if bends[index - 1] or sizes[index] > (1 + 1e-9) * sizes[starts[-1]]:

@@ -25,7 +25,6 @@ from romnet.formats.deck.write_materials import (
 )
 from romnet.formats.deck.write_steps import (
     Solver,
-    is_inelastic,
     output_lines,
     stretches,
     time_point_lines,
@@ -147,7 +146,7 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
     for load, region in zip(bodies, regions, strict=True):
         yield from (f"*ELSET, ELSET={region}", *listing(mesh.element_ids[load.elements]))
     yield "*INITIAL CONDITIONS, TYPE=TEMPERATURE"
-    yield from _nodal(mesh.node_ids, heating.initial)
+    yield from _nodal(mesh.node_ids, _as_felt(problem, heating.initial))
 
     spans = stretches(problem, creeps, direct)
     grids = [problem.times[span] - np.r_[0, problem.times][span.start] for span in spans]
@@ -175,7 +174,7 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
             if (lines := next(source)) != written[keyword]:
                 yield from (keyword, *lines)
                 written[keyword] = lines
-        yield from output_lines(f"TIMES{number}", grid, is_inelastic(problem), solver)
+        yield from output_lines(f"TIMES{number}", grid, problem.inelastic, solver)
         yield "*END STEP"
 
 
@@ -217,7 +216,11 @@ def _temperatures(problem: Problem, field: Floats, times: Floats) -> Iterator[Fl
     frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
     for time in times:
         rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
-        yield heating.initial + rise
+        yield _as_felt(problem, heating.initial + rise)
+
+
+def _as_felt(problem: Problem, values: Floats) -> Floats:
+    return values if problem.mid_side_temperatures else from_corners(problem.mesh) @ values
 
 
 def _nodal(ids: Ints, values: Floats) -> list[str]:

@@ -12,6 +12,8 @@ Norton's law holds for the rate at the end of the step, for which backward Euler
 m = dp / dt. To second order it is m exp(2 w (m - m0) / (m + m0)), with m0 the mean rate of the step
 before and w = dt / (dt + dt0). This is the backward difference formula BDF2 on the logarithm of the
 rate, with a bounded factor: creep never runs backward, and relaxation neither overshoots nor rings.
+With it, recall is integrated exactly along the direction of flow: exp(-gamma dp) of a backstress is
+left, where backward Euler leaves 1 / (1 + gamma dp).
 """
 
 from romnet.arrays import Floats
@@ -41,7 +43,7 @@ Tensor = tuple[Vector, ...]
 # A law is a flat array: this header, one row for each interval of temperature, then the strains
 # and values of the hardening table. A row holds its first temperature, the curvature of the
 # thermal strain, and the value and slope of each coefficient.
-ROWS, ROW_SIZE, BACKSTRESSES, TABLE_SIZE, YIELDS, CREEP_ORDER, HEADER = range(7)
+ROWS, ROW_SIZE, BACKSTRESSES, TABLE_SIZE, YIELDS, CREEPS, SECOND_ORDER, HEADER = range(8)
 YOUNG, POISSON, THERMAL, YIELD, LINEAR, SATURATION, RATE, TABLE_ROW, DRAG, EXPONENT, MODULUS = (
     range(2, 24, 2)
 )
@@ -186,6 +188,16 @@ def _tabulated(law: Floats, position: Vector, p: Vector) -> tuple[Vector, Vector
 
 
 @inlined
+def _recalled(law: Floats, x: Vector) -> tuple[Vector, Vector, Vector]:
+    """The shares that recall leaves of a backstress and of its gain, and the slope of the first."""
+    if at(law, SECOND_ORDER) > 0:
+        kept = exp(0 - x)
+        return kept, where(x > 0.01, (1 - kept) / maximum(x, 0.01), 1 - x * (0.5 - x / 6)), kept
+    kept = 1 / (1 + x)
+    return kept, kept, kept * kept
+
+
+@inlined
 def _relative(
     law: Floats, rows: tuple[int, int, int], T: Vector, s: Tensor, dp: Vector, old: Floats, i: int
 ) -> tuple[Tensor, Tensor, Vector, Vector]:
@@ -193,13 +205,13 @@ def _relative(
     change, hardening, slope = times(like(dp, 0), s), like(dp, 0), like(dp, 0)
     for k in range(int(at(law, BACKSTRESSES))):
         recall = _coefficient(law, rows, MODULUS + 4 * k + 2, T)
-        kept = 1 / (1 + recall * dp)
-        modulus = kept * _coefficient(law, rows, MODULUS + 4 * k, T)
+        kept, gained, fading = _recalled(law, recall * dp)
+        modulus = _coefficient(law, rows, MODULUS + 4 * k, T)
         a = load_tensor(old, i + (KINEMATIC + 6 * k) * WIDTH, WIDTH)
-        s = plus(s, -2 / 3 * modulus, a)
-        change = plus(change, 2 / 3 * modulus * recall * kept, a)
-        hardening += modulus * dp
-        slope += modulus * kept
+        s = plus(s, -2 / 3 * modulus * kept, a)
+        change = plus(change, 2 / 3 * modulus * recall * fading, a)
+        hardening += modulus * gained * dp
+        slope += modulus * fading
     return s, change, hardening, slope
 
 
@@ -230,8 +242,9 @@ def update(
     s = times(2 * G, plus(shifted(strain, trace * (-1 / 3)), like(T, -1), plastic))
 
     backstresses = int(at(law, BACKSTRESSES))
-    viscous = at(law, CREEP_ORDER) > 0 and duration > 0
-    second_order, last = at(law, CREEP_ORDER) > 1, i + (KINEMATIC + 6 * backstresses) * WIDTH
+    viscous = at(law, CREEPS) > 0 and duration > 0
+    second_order = at(law, CREEPS) * at(law, SECOND_ORDER) > 0
+    last = i + (KINEMATIC + 6 * backstresses) * WIDTH
     dp, shear, softening, normal = like(T, 0), G, like(T, 0), s
     if duration >= 0 and (viscous or at(law, YIELDS) > 0):
         tolerance = 1e-8 if is_double(T) else 1e-4
@@ -305,9 +318,9 @@ def update(
     store(new, i + ACCUMULATED * WIDTH, p + dp)
     for k in range(backstresses):
         j = i + (KINEMATIC + 6 * k) * WIDTH
-        kept = 1 / (1 + _coefficient(law, rows, MODULUS + 4 * k + 2, T) * dp)
-        moved = plus(load_tensor(old, j, WIDTH), 1.5**0.5 * dp, normal)
-        store_tensor(new, j, WIDTH, times(kept, moved))
+        kept, gained, _ = _recalled(law, _coefficient(law, rows, MODULUS + 4 * k + 2, T) * dp)
+        left = times(kept, load_tensor(old, j, WIDTH))
+        store_tensor(new, j, WIDTH, plus(left, 1.5**0.5 * dp * gained, normal))
     if second_order:
         store(new, last, dp)
         store(new, last + WIDTH, like(T, duration))
