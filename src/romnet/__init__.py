@@ -6,6 +6,7 @@ Names are imported when first used, so that each command loads only what it need
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from romnet import kernel_cache
 from romnet.errors import InputError, SolveError, ToleranceError
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from romnet.api.validation import validate
     from romnet.mechanics.results import Results
     from romnet.study import Study
+
+kernel_cache.make_optional()
 
 _HOMES = {
     "api.demo": ("demo",),
