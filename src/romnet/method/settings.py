@@ -2,9 +2,23 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic_core import PydanticKnownError
 
 from romnet.errors import InputError
+
+_MOST_FIELDS = 1_000_000
+
+
+def _in_a_study_at_most(most: int) -> AfterValidator:
+    """A model that was trained with more still opens: only a study is read with a context."""
+
+    def check(value: int, info: ValidationInfo) -> int:
+        if info.context and value > most:
+            raise PydanticKnownError("less_than_equal", {"le": most})
+        return value
+
+    return AfterValidator(check)
 
 
 class Simplified(BaseModel):
@@ -33,20 +47,21 @@ class Simplified(BaseModel):
 class Training(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    fields: int = Field(default=10_000, ge=50, le=1_000_000)
+    fields: int = Field(default=10_000, ge=50, le=_MOST_FIELDS)
     clusters: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 6
     tolerance: float = Field(default=0.02, ge=1e-4, lt=1)
-    seed: int = Field(default=0, ge=0)
-    max_full_solves: int = Field(default=1500, ge=4)
+    seed: Annotated[int, _in_a_study_at_most(2**63 - 1)] = Field(default=0, ge=0)
+    max_full_solves: Annotated[int, _in_a_study_at_most(_MOST_FIELDS)] = Field(default=1500, ge=4)
 
     simplified: Simplified = Simplified()
     dissimilarity: Literal["grassmann", "sine", "input"] = "grassmann"
     clustering: Literal["fasterpam", "voronoi"] = "fasterpam"
     classifier: Literal["distances", "paper", "pretrained", "deep-clustering"] = "distances"
     generated_fields: int | None = Field(
-        default=None, ge=0, le=1_000_000
+        default=None, ge=0, le=_MOST_FIELDS
     )  # twice `fields` by default
 
     dictionary: Literal["master", "paper"] = "master"
-    solves_per_cluster: int = Field(default=1, ge=1)  # of the paper's dictionary
+    # Of the paper's dictionary.
+    solves_per_cluster: Annotated[int, _in_a_study_at_most(10_000)] = Field(default=1, ge=1)
     offset: bool = True

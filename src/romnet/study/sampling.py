@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from numbers import Integral
 
+from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.random_fields import RandomFields, RandomModel
@@ -12,6 +13,8 @@ from romnet.method.inputs import Drawn
 AUTOMATIC = 0  # the `modes` of a random model that leaves them to romnet
 _MODES = (150, 300, 600, 1200)
 _ENOUGH = 0.8  # with less of the variance in the modes, fields are smoother than was asked
+# Monte Carlo keeps a few hundred bytes of each field in memory: some 20 GB at this count.
+MOST_FIELDS = 50_000_000
 
 
 def build_sampler(problem: Problem, model: RandomModel) -> RandomFields:
@@ -22,14 +25,16 @@ def build_sampler(problem: Problem, model: RandomModel) -> RandomFields:
     return sampler
 
 
-def check_whole(name: str, value: object, least: int) -> None:
+def check_whole(name: str, value: object, least: int, most: int | None = None) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} = {value!r} is not valid. Give a whole number, {least} or more.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} = {value} is too many. Give {most:,} at most.")
 
 
 def series(sampler: RandomFields, n: int, seed: int, stream: str, fewest: int = 0) -> Drawn:
     """`n` fields that are drawn when asked for. Streams share no field, whatever their seeds."""
-    check_whole("n", n, fewest)
+    check_whole("n", n, fewest, MOST_FIELDS)
     check_whole("seed", seed, 0)
     if sampler.captured < _ENOUGH:
         warnings.warn(
@@ -38,4 +43,14 @@ def series(sampler: RandomFields, n: int, seed: int, stream: str, fewest: int = 
             "temperature.random.modes.",
             stacklevel=2,
         )
-    return Drawn(lambda start, size: sampler.draw(start, size, seed, stream), n)
+
+    def draw(start: int, count: int) -> Floats:
+        try:
+            return sampler.draw(start, count, seed, stream)
+        except MemoryError:
+            raise InputError(
+                f"{count:,} fields of {sampler.mean.size:,} values do not fit in memory. Draw "
+                "fewer at a time."
+            ) from None
+
+    return Drawn(draw, n)
