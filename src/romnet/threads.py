@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
@@ -38,6 +38,12 @@ def stop_splitting() -> None:
     _state.busy = True
 
 
+def check_wanted() -> None:
+    """End a task of `stream` whose result nobody awaits any more, as after Ctrl-C."""
+    if (abandoned := getattr(_state, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
+
+
 @cache
 def pool() -> Executor:
     return ThreadPoolExecutor(_size(), "romnet", stop_splitting)
@@ -56,6 +62,7 @@ def single_blas() -> AbstractContextManager[Any]:
 
 def split(kernel: Callable[..., object], count: int, *arguments: object, grain: int = 1) -> None:
     """Call `kernel(start, stop, *arguments)` on parts of range(count), none under `grain`."""
+    check_wanted()
     parts = max(1, min(available(), count // grain))
     cuts = [count * part // parts for part in range(parts + 1)]
     others = [pool().submit(kernel, *cuts[k : k + 2], *arguments) for k in range(1, parts)]
@@ -71,11 +78,23 @@ def stream(function: Callable[[Item], Value], items: Iterable[Item], count: int)
 
     With fewer items than threads they run in turn, and each may split its own work.
     """
+    abandoned = threading.Event()
+
+    def task(item: Item) -> Value:
+        _state.abandoned = abandoned
+        try:
+            return function(item)
+        finally:
+            _state.abandoned = None
+
     with single_blas():
         if count < available() or available() == 1:
             yield from map(function, items)
-        else:
-            yield from in_order(lambda item: pool().submit(function, item), items, _size() + 1)
+            return
+        try:
+            yield from in_order(lambda item: pool().submit(task, item), items, _size() + 1)
+        finally:
+            abandoned.set()
 
 
 def in_order(

@@ -1,6 +1,7 @@
 """Functions for workers are defined inside the tests, so that they travel by value."""
 
 import os
+import signal
 import socket
 import threading
 import uuid
@@ -114,6 +115,13 @@ def test_processes_keep_only_the_data_in_use_on_disk(tmp_path, monkeypatch):
 def test_work_that_kills_every_process_ends_in_a_message():
     with as_workers(1) as pool, pytest.raises(romnet.SolveError, match="died 3 times"):
         list(pool.map(lambda status, _: os._exit(status), 1, [0], 1))
+
+
+def test_processes_leave_ctrl_c_to_their_parent():
+    with as_workers(1) as pool:
+        (blocked,) = pool.map(lambda *_: signal.pthread_sigmask(signal.SIG_BLOCK, ()), 1, [0], 1)
+
+    assert {signal.SIGINT, signal.SIGHUP} <= blocked
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

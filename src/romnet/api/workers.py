@@ -6,6 +6,8 @@ Both pickle a map's shared data once, and each worker unpacks it once, at its fi
 import os
 import pickle
 import shutil
+import signal
+import sys
 import tempfile
 import threading
 import time
@@ -25,11 +27,14 @@ import cloudpickle
 from romnet import threads
 from romnet.errors import InputError, SolveError
 from romnet.method.workers import Item, Shared, Threads, Value, Workers
+from romnet.study.sampling import check_whole
 
 # A number of local processes, a scheduler's address, a Dask client, any `Workers`, or None.
 WorkerSource = Any
 
 _DEATHS = 3  # in a row, with no result between them, end a run
+# Each process holds its own copy of the model, and more of them than cores gain nothing.
+_MOST_PER_CORE, _MOST_ANYWHERE = 4, 32
 _POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -45,6 +50,8 @@ def as_workers(source: WorkerSource) -> AbstractContextManager[Workers]:
     if source is None:
         return nullcontext(Threads())
     if isinstance(source, int) and source >= 1:
+        most = max(_MOST_ANYWHERE, _MOST_PER_CORE * (os.cpu_count() or 1))
+        check_whole("workers", source, 1, most)
         return closing(Processes(source))
     if isinstance(source, str):
         return _connected(source)
@@ -110,12 +117,12 @@ class Processes:
         from joblib.externals.loky import ProcessPoolExecutor
 
         share = str(max(1, threads.available() // self._count))
-        return ProcessPoolExecutor(
-            self._count,
-            initializer=_end_with,
-            initargs=(os.getpid(), self._folder),
-            env=dict.fromkeys(_POOLS, share),
-        )
+        # A killed worker cannot clear its scratch files, so they go where `close` will.
+        env = dict.fromkeys(_POOLS, share) | {"TMPDIR": self._folder}
+        with _deaf_children():  # the pool starts a helper now, and its workers with the first task
+            return ProcessPoolExecutor(
+                self._count, initializer=_end_with, initargs=(os.getpid(), self._folder), env=env
+            )
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
@@ -134,7 +141,8 @@ class Processes:
 
         def submit(item: Item) -> tuple[Item, Future[Value]]:
             try:
-                return item, self._pool.submit(_call, function, spooled.path, item)
+                with _deaf_children():
+                    return item, self._pool.submit(_call, function, spooled.path, item)
             except BrokenExecutor as error:
                 failed: Future[Value] = Future()
                 failed.set_exception(error)
@@ -157,6 +165,25 @@ class Processes:
             yield value
 
 
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Ctrl-C and a hang-up reach a terminal's every process. Those started here leave both to
+    their parent from their first instant, and it stops them."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    deaf, before = (signal.SIGINT, signal.SIGHUP), signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, deaf)
+        resource_tracker.ensure_running()  # now, not with the first worker: it unblocks Ctrl-C
+        signal.pthread_sigmask(signal.SIG_BLOCK, deaf)
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 @lru_cache(maxsize=2)
 def _unpacked(path: Path) -> Any:
     return pickle.loads(path.read_bytes())  # from the parent, in a folder of its own
@@ -177,5 +204,6 @@ def _end_with(parent: int, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # elsewhere an orphan keeps its parent's number
         threading.Thread(target=watch, daemon=True).start()
