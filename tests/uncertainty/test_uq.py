@@ -157,7 +157,7 @@ def test_the_command_says_what_it_found(tiny_model, tiny_study, tmp_path, capsys
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": 1}, "2 fields or more"),
+        ({"n": 1}, "2 or more"),
         ({"n": 1e4}, "whole number"),
         ({"n": 50, "paired": 3}, "12 or more"),
         ({"quantities": "absent.toml"}, "cannot be read"),

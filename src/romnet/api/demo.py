@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from romnet.api.fields import PathLike
+from romnet.api.interrupts import interruptible
 from romnet.api.reports import report
 from romnet.api.solving import sample
 from romnet.api.training import train
@@ -15,6 +16,7 @@ from romnet.formats.atomic import replacing
 _NEW_FIELDS = 20
 
 
+@interruptible
 def demo(folder: PathLike = "romnet-demo", *, progress: bool = False) -> dict[str, Any]:
     """Train the example in `folder`, and return its validation on new fields."""
     folder = Path(folder)

@@ -5,12 +5,14 @@ from typing import Any
 
 import h5py
 
+from romnet.api.interrupts import interruptible
 from romnet.study import template
 from romnet.study.describe import describe
 
 _OTHER_HDF5 = (".med", ".rmed")
 
 
+@interruptible
 def inspect(file: str | Path) -> dict[str, Any]:
     """Plain data about a mesh, deck, study or model, ready for JSON."""
     path = Path(file)
@@ -22,6 +24,7 @@ def inspect(file: str | Path) -> dict[str, Any]:
     return describe(path)
 
 
+@interruptible
 def init(source: str | Path, *, output: str | Path | None = None) -> Path:
     """Write a commented study for a mesh or a deck, and return its path."""
     return template.init(Path(source), None if output is None else Path(output))

@@ -14,10 +14,14 @@ import numpy as np
 
 from romnet.api import fields as io
 from romnet.api import storage
+from romnet.api.calls import MODEL_FILES, public_call, reading_for, recall_files
 from romnet.api.fields import PathLike
-from romnet.api.outputs import check_destination, delivered
+from romnet.api.interrupts import interruptible
+from romnet.api.options import check_unit
+from romnet.api.outputs import check_destination, check_results_fit, delivered
 from romnet.api.progress import shown
 from romnet.errors import InputError
+from romnet.formats import origins
 from romnet.formats.fields import FieldSource
 from romnet.mechanics import damage
 from romnet.mechanics.physics import Thermoplasticity
@@ -61,7 +65,14 @@ class Model:
         """Its outputs hold the stress tensor too."""
         return Predictor(self.physics.with_stress(), self.net)
 
+    def recall_files(self, *, model_file: bool = True) -> None:
+        """Count the files that the model was loaded or trained from among a call's inputs."""
+        recall_files(self.study, model_file=model_file)
+        origins.recall(self.net)
+
+    @public_call
     def save(self, path: PathLike) -> None:
+        self.recall_files(model_file=False)
         storage.write_model(Path(path), self)
 
     def with_failure_strain(self, strain: float | Mapping[str, float]) -> "Model":
@@ -89,17 +100,25 @@ class Model:
         return io.drawn(self.physics, series(self.sampler, count, seed, stream, 1))
 
     def inputs(
-        self, fields: FieldSource | None, n: int | None, seed: int, stream: str, usual: int
+        self,
+        fields: FieldSource | None,
+        n: int | None,
+        seed: int,
+        stream: str,
+        usual: int,
+        unit: str | None = None,
     ) -> io.Named:
         """The first `n` of the fields (by default all) or, if none are given, `n` random ones."""
         if fields is None:
             return self.draw(usual if n is None else n, seed, stream)
-        return io.given(self.study, self.physics, fields).first(n)
+        return io.given(self.study, self.physics, fields, unit).first(n)
 
+    @public_call
     def predict(
         self,
         fields: FieldSource,
         *,
+        unit: str | None = None,
         output: PathLike | None = None,
         selector: Literal["network", "true"] = "network",
         fallback: bool = True,
@@ -108,8 +127,12 @@ class Model:
     ) -> Any:
         """Return `Results`, or stream them into the file `output` and return a count of the
         fields that each solver answered."""
-        check_destination(output, fields)
-        named = io.given(self.study, self.physics, fields)
+        check_unit(unit, fields)
+        check_destination(output)
+        with reading_for(output):
+            self.recall_files()
+            named = io.given(self.study, self.physics, fields, unit)
+        check_results_fit(output, self.physics, len(named), np.float32)
         counts = {"local": 0, "master": 0, "full": 0}
 
         def chunks() -> Iterator[Results]:
@@ -153,12 +176,16 @@ class Model:
             yield damage.results(self.physics.structure, outputs), answers.level
 
 
+@interruptible
 def load(path: PathLike) -> Model:
     file = Path(path)
     if file.is_file() and file.suffix.lower() != ".romnet" and not h5py.is_hdf5(file):
         raise InputError(f"{path} is not a model. Give the file that `romnet train` wrote, first.")
     if not isinstance(model := storage.read_model(file), Model):
-        raise InputError(f"{path} holds no model. Give a file that `romnet train` wrote.")
+        raise InputError(
+            f"{path} holds no study's model. Open a surrogate with romnet.load_surrogate."
+        )
+    MODEL_FILES[model.study.problem.mesh] = file.absolute()
     return model
 
 

@@ -1,38 +1,40 @@
 """Results on their way out, to memory or to a file."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from romnet.api.fields import PathLike
-from romnet.errors import InputError
-from romnet.formats.results import check_output, write_results
+from romnet.formats.atomic import check_room
+from romnet.formats.results import check_output, field_bytes, write_results
+from romnet.mechanics.physics import Thermoplasticity
 from romnet.mechanics.results import SHARED, Results
 from romnet.study import Study
-from romnet.study.keys import named_paths
 
 
-def spare_inputs(output: PathLike | None, *inputs: Any) -> None:
-    """Refuse to write over a file among the inputs, or over one that a study among them names."""
-    if output is None or not Path(output).is_file():
-        return
-    each = (item for one in inputs for item in (one if isinstance(one, list | tuple) else [one]))
-    for given in (Path(item) for item in each if isinstance(item, str | os.PathLike)):
-        for path in [given, *(named_paths(given) if given.suffix.lower() == ".toml" else ())]:
-            if os.path.exists(path) and path.samefile(output):  # noqa: PTH110  (never raises)
-                role = "an input" if path is given else f"read by {given}"
-                raise InputError(f"{output} is {role}, and would be lost. Choose another output.")
-
-
-def check_destination(output: PathLike | None, *inputs: Any) -> None:
+def check_destination(output: PathLike | None) -> None:
     """Of results, before any work is spent on them."""
     if output is not None:
         check_output(Path(output))
-        spare_inputs(output, *inputs)
+
+
+def check_results_fit(
+    output: PathLike | None,
+    physics: Thermoplasticity,
+    count: int,
+    precision: type[np.floating],
+    steps: bool = False,
+) -> None:
+    if output is None:
+        return
+    path, problem = Path(output), physics.structure.given
+    damage = any(material.failure_strain for material in problem.materials)
+    kept, width = len(problem.times) * steps, np.dtype(precision).itemsize
+    size = count * field_bytes(path, problem.mesh, len(physics.weights), kept, damage, width)
+    fewer = "Leave out --steps, give fewer fields" if steps else "Give fewer fields"
+    check_room(path, size, f"{fewer}, write a .csv" if path.suffix.lower() != ".csv" else fewer)
 
 
 def delivered(

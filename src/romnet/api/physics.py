@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from romnet.api import storage
 from romnet.api.fields import PathLike
+from romnet.api.interrupts import interruptible
 from romnet.api.progress import shown
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
@@ -76,6 +77,7 @@ class Surrogate:
                 )
             yield answers
 
+    @interruptible
     def predict(self, inputs: ArrayLike, **options: Any) -> Answers:
         """All the answers of `stream`, joined."""
         parts = list(self.stream(inputs, **options))
@@ -83,16 +85,19 @@ class Surrogate:
         names = [name for name in vars(parts[0]) if name != "outputs"]
         return Answers(outputs, **{k: np.concatenate([vars(p)[k] for p in parts]) for k in names})
 
+    @interruptible
     def save(self, path: PathLike) -> None:
         """Write all but the physics, which is code."""
         storage.write_model(Path(path), {_KIND: (self.net, self.record, len(self.physics.weights))})
 
 
+@interruptible
 def check_physics(physics: Physics, inputs: ArrayLike) -> None:
     """Raise `InputError` with a list of what the physics gets wrong on three of the inputs."""
     checker.check_physics(physics, _as_inputs(inputs, checker.INPUTS))
 
 
+@interruptible
 def train_surrogate(
     physics: Physics,
     inputs: ArrayLike,
@@ -133,6 +138,7 @@ def train_surrogate(
     return surrogate
 
 
+@interruptible
 def load_surrogate(path: PathLike, physics: Physics) -> Surrogate:
     """Read what `Surrogate.save` wrote, and see that it still answers as it did in training."""
     tree = storage.read_model(Path(path))

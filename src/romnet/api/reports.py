@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from romnet.api.calls import public_call, reading_for
 from romnet.api.fields import PathLike
 from romnet.api.model import Model, as_model
 from romnet.errors import InputError
@@ -30,6 +31,7 @@ def figures(model: Model | PathLike) -> dict[str, "Figure"]:
     return all_figures(found, model.study.problem.mesh, kept)
 
 
+@public_call
 def report(model: Model | PathLike, *, output: PathLike) -> None:
     """Write the training report: one HTML file that needs no network."""
     from romnet.reporting.page import write_page
@@ -40,7 +42,9 @@ def report(model: Model | PathLike, *, output: PathLike) -> None:
     if path.suffix.lower() != ".html":
         raise InputError(f"{path}: a report is a web page. Give a name that ends in .html.")
     check_writable(path)
-    model = as_model(model)
+    with reading_for(path):
+        model = as_model(model)
+        model.recall_files()
     found, kept = _gathered(model)
     drawn = all_figures(found, model.study.problem.mesh, kept)
     write_page(path, f"Training report: {model.study.name}", sections(found, drawn))

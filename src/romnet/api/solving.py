@@ -8,30 +8,37 @@ from typing import Any, Literal
 import numpy as np
 
 from romnet.api import fields as io
+from romnet.api.calls import public_call, reading_for, recall_files
 from romnet.api.fields import PathLike
-from romnet.api.outputs import check_destination, delivered, spare_inputs
+from romnet.api.options import check_unit
+from romnet.api.outputs import check_destination, check_results_fit, delivered
 from romnet.api.progress import shown
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.errors import SolveError
-from romnet.formats.atomic import check_writable
+from romnet.formats.atomic import check_room, check_writable, replacing_several
 from romnet.formats.fields import FieldSource, write_fields
 from romnet.mechanics import damage
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.mechanics.results import Results
 from romnet.method.inputs import batches
 from romnet.study import Study
-from romnet.study.sampling import series
+from romnet.study.sampling import MOST_FIELDS, check_whole, series
 
 
+@public_call
 def sample(
     study: Study | PathLike, n: int, *, seed: int = 0, output: PathLike | None = None
 ) -> Floats | None:
     """Draw `n` random fields: (n, nodes), or into the file `output`."""
-    spare_inputs(output, study)
+    check_whole("n", n, 1, MOST_FIELDS)
     study = io.as_study(study)
     if output is None:
         return study.sample(n, seed)
+    recall_files(study)
+    check_writable(Path(output))
+    size = int(n) * study.problem.heating.mean.size * np.dtype(np.float32).itemsize
+    check_room(Path(output), size, "Draw fewer fields")
     fields = series(study.sampler, n, seed, "sample", 1)
     write_fields(Path(output), batches(fields, 256), n, study.problem.mesh)
     return None
@@ -46,10 +53,12 @@ def solve_one(physics: Thermoplasticity, job: tuple[Floats, str, bool]) -> dict[
         raise SolveError(f"{name}: {error}") from None
 
 
+@public_call
 def solve(
     study: Study | PathLike,
     fields: FieldSource | None = None,
     *,
+    unit: str | None = None,
     output: PathLike | None = None,
     steps: bool = False,
     last_step: int | None = None,
@@ -61,13 +70,17 @@ def solve(
 
     Returns `Results`, or streams them into the file `output` and returns None.
     """
-    check_destination(output, study, fields)
-    study = io.as_study(study, last_step)
-    physics = Thermoplasticity(study.problem)
-    if fields is None:
-        named = io.checked(physics, study.problem.heating.mean[None], [study.name])
-    else:
-        named = io.given(study, physics, fields)
+    check_unit(unit, fields)
+    check_destination(output)
+    with reading_for(output):
+        study = io.as_study(study, last_step)
+        recall_files(study)
+        physics = Thermoplasticity(study.problem)
+        if fields is None:
+            named = io.checked(physics, study.problem.heating.mean[None], [study.name])
+        else:
+            named = io.given(study, physics, fields, unit)
+    check_results_fit(output, physics, len(named), np.float64, steps)
     physics.prepare()
 
     def chunks() -> Iterator[Results]:
@@ -87,20 +100,34 @@ def solve(
     return delivered(study, chunks(), named.names, output)
 
 
+@public_call
 def export(
     study: Study | PathLike,
     fields: FieldSource | None = None,
     *,
+    unit: str | None = None,
     output: PathLike,
     solver: Literal["calculix", "abaqus"] = "calculix",
 ) -> list[Path]:
     """Write the problem as a deck, or as one for each field, and return their paths."""
     from romnet.formats.deck.writing import write_deck
 
-    check_writable(Path(output))
-    spare_inputs(output, study, fields)
-    study, values = io.as_study(study), None
-    if fields is not None:
-        named = io.given(study, Thermoplasticity(study.problem), fields)
-        values = named[np.arange(len(named))]
-    return write_deck(Path(output), study.problem, values, solver=solver)
+    check_unit(unit, fields)
+    check_writable(path := Path(output))
+    with reading_for(path):
+        study = io.as_study(study)
+        recall_files(study)
+        problem, named = study.problem, None
+        if fields is not None:
+            named = io.given(study, Thermoplasticity(problem), fields, unit)
+    with replacing_several(path.parent) as scratch:
+        target = scratch / path.name
+        if named is not None and len(named) > 1:  # one deck tells the size of all
+            trial = write_deck(target, problem, named[np.arange(1)], solver=solver)
+            size = sum(deck.stat().st_size for deck in trial)
+            for file in list(scratch.iterdir()):
+                file.unlink()
+            check_room(path, len(named) * size, "Give fewer fields")
+        values = None if named is None else named[np.arange(len(named))]
+        decks = write_deck(target, problem, values, solver=solver)
+    return [path.with_name(deck.name) for deck in decks]

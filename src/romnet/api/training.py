@@ -8,13 +8,15 @@ from typing import Literal
 
 from romnet.api import examples, storage
 from romnet.api import fields as io
+from romnet.api.calls import public_call, reading_for, recall_files
 from romnet.api.fields import PathLike
 from romnet.api.model import Model
-from romnet.api.outputs import spare_inputs
+from romnet.api.options import check_unit
 from romnet.api.progress import shown
 from romnet.api.snapshots import Calculix, check_agreement, read_snapshots
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
+from romnet.formats import origins
 from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.mechanics.physics import Thermoplasticity
@@ -23,10 +25,12 @@ from romnet.method.training.run import digest
 from romnet.study import Study
 
 
+@public_call
 def train(
     study: Study | PathLike,
     fields: FieldSource | None = None,
     *,
+    unit: str | None = None,
     output: PathLike | None = None,
     work: PathLike | None = None,
     solver: Literal["romnet", "calculix"] = "romnet",
@@ -43,15 +47,20 @@ def train(
     """
     if solver not in ("romnet", "calculix"):
         raise InputError(f"The solver is 'romnet' or 'calculix', not {solver!r}.")
+    check_unit(unit, fields)
     if output is not None:
         check_writable(Path(output))
-        spare_inputs(output, study, fields, snapshots)
         work = work or f"{output}.work"
-    study = io.as_study(study)
-    settings, problem = study.training, study.problem
-    physics = (Calculix if solver == "calculix" else Thermoplasticity)(problem, settings.simplified)
+        if Path(work).resolve().is_relative_to(Path(output).resolve()):
+            raise InputError(f"{output} cannot be both the model and its work folder. Rename one.")
+    with reading_for(output):
+        study = io.as_study(study)
+        recall_files(study, model_file=False)
+        settings, problem = study.training, study.problem
+        kind = Calculix if solver == "calculix" else Thermoplasticity
+        physics = kind(problem, settings.simplified)
+        own = None if fields is None else io.given(study, physics, fields, unit)
     physics.prepare()
-    own = None if fields is None else io.given(study, physics, fields)
     with (
         as_workers(workers) as pool,
         nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
@@ -59,7 +68,10 @@ def train(
         name = storage.fingerprint(problem if solver == "romnet" else (problem, solver))
         store: training.Store = storage.Folder(Path(folder, name))
         if snapshots is not None:
-            store = read_snapshots(physics, snapshots, store, settings.tolerance, shown(progress))
+            with reading_for(output):
+                store = read_snapshots(
+                    physics, snapshots, store, settings.tolerance, shown(progress)
+                )
             found, key = examples.with_snapshots(study, physics, own, store)
         elif own is None:
             found, key = examples.drawn_examples(study, physics)
@@ -75,6 +87,7 @@ def train(
             (solution,) = run.solutions(first, "First solve by CalculiX")
             check_agreement(physics, first[0], solution, settings.tolerance, "CalculiX's solve")
         net, record = training.train(run)
+    origins.remember(net)
     model = Model(study, net, record, study.sampler if study.random else None)
     if output is not None:
         model.save(output)

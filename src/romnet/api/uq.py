@@ -13,8 +13,10 @@ import numpy as np
 
 from romnet.api import fields as io
 from romnet.api import storage
+from romnet.api.calls import public_call, reading_for
 from romnet.api.fields import PathLike
 from romnet.api.model import Model, as_model
+from romnet.api.options import MOST_FULL_SOLVES, check_unit
 from romnet.api.progress import shown
 from romnet.api.solving import solve_one
 from romnet.api.workers import WorkerSource, as_workers
@@ -28,7 +30,7 @@ from romnet.method.inputs import batches
 from romnet.method.predictor import FULL
 from romnet.method.progress import Progress
 from romnet.method.workers import Workers
-from romnet.study.sampling import check_whole
+from romnet.study.sampling import MOST_FIELDS, check_whole
 from romnet.uncertainty import folder, tally
 from romnet.uncertainty.outputs import write_outputs
 from romnet.uncertainty.quantities import Measure, Quantity, QuantitySource, define
@@ -83,10 +85,12 @@ def _pair(job: _Job, pair: tuple[Floats, str, bool]) -> tuple[Floats, Floats]:
     return tally.measured(job.quantities, exact)[0], gaps
 
 
+@public_call
 def uq(
     model: Model | PathLike,
     fields: FieldSource | None = None,
     *,
+    unit: str | None = None,
     n: int | None = None,
     seed: int = 0,
     output: PathLike,
@@ -102,15 +106,24 @@ def uq(
     `quantities` is a TOML file, or a dict from names to its keys or to functions of `Results`.
     `paired` full solves remove the reduced model's bias; by default there are 16 to 150.
     """
+    check_unit(unit, fields)
+    if n is not None:
+        check_whole("n", n, 2, MOST_FIELDS)
     if paired is not None:
-        check_whole("paired", paired, 0)
-    model = as_model(model)
-    structure = model.physics.structure
-    has_damage = damage_law is not None or damage.damage_per_strain(structure) is not None
-    defined = define(quantities, structure, has_damage)
-    named = model.inputs(fields, n, seed, _STREAM, _DRAWS)
+        check_whole("paired", paired, 0, MOST_FULL_SOLVES)
+    path = Path(output)
+    with reading_for(*(path / name for name in folder.OUTPUTS)):
+        model = as_model(model)
+        model.recall_files()
+        structure = model.physics.structure
+        has_damage = damage_law is not None or damage.damage_per_strain(structure) is not None
+        defined = define(quantities, structure, has_damage)
+        if fields is None:  # before they are all drawn and checked
+            folder.check_fits(path, n or _DRAWS, len(defined))
+        named = model.inputs(fields, n, seed, _STREAM, _DRAWS, unit)
     if len(named) < 2:
         raise InputError("Statistics need 2 fields or more. For one, use `romnet predict`.")
+    folder.check_fits(path, len(named), len(defined))
     if paired is None:
         paired = mc.default_pairs(len(named), len(defined))
     elif 0 < paired < min(mc.FEWEST_PAIRS, len(named)):
@@ -120,7 +133,7 @@ def uq(
         )
     job = _Job(model, defined, damage_law, int(seed) if fields is None else None)
     ((probe, _),) = job.predicted(named[np.arange(2)])
-    key, path = _key(job, named, probe), Path(output)
+    key = _key(job, named, probe)
     with as_workers(workers) as pool, folder.held(path):
         checkpoint = folder.Checkpoint(path, key)
         try:
@@ -142,7 +155,7 @@ def uq(
 
 
 def _key(job: _Job, named: io.Named, probe: Results) -> str:
-    """A name for all that the tally depends on."""
+    """A name for all that the tally depends on. Given fields count by their converted values."""
     model, own = job.model, hashlib.sha256()
     for batch in batches(named, 64) if job.seed is None else ():
         own.update(np.ascontiguousarray(batch).data)

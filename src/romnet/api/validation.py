@@ -6,13 +6,16 @@ from typing import Any, Literal
 import numpy as np
 
 from romnet.api.fields import PathLike
+from romnet.api.interrupts import interruptible
 from romnet.api.model import Model, as_model
+from romnet.api.options import MOST_FULL_SOLVES, check_unit
 from romnet.api.progress import shown
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.formats.fields import FieldSource
 from romnet.method.predictor import LOCAL
 from romnet.method.protocol import Outputs, Physics, finite_errors
+from romnet.study.sampling import check_whole
 
 _DRAWS = 20
 
@@ -21,10 +24,12 @@ def _outputs(physics: Physics, field: Floats) -> Outputs:
     return physics.solve(field).outputs
 
 
+@interruptible
 def validate(
     model: Model | PathLike,
     fields: FieldSource | None = None,
     *,
+    unit: str | None = None,
     n: int | None = None,
     seed: int = 0,
     selector: Literal["network", "true"] = "network",
@@ -37,8 +42,11 @@ def validate(
     The errors are those of the local models alone, as the tolerance is, unless `fallback` is set.
     A model does not remember its training fields, so `known_unseen` is false for given ones.
     """
+    check_unit(unit, fields)
+    if n is not None:
+        check_whole("n", n, 1, MOST_FULL_SOLVES)
     model = as_model(model)
-    inputs, physics = model.inputs(fields, n, seed, "validate", _DRAWS), model.physics
+    inputs, physics = model.inputs(fields, n, seed, "validate", _DRAWS, unit), model.physics
     physics.prepare()
     model.predictor.prepare()
     columns: dict[str, list[Floats]] = {}
@@ -66,6 +74,7 @@ def validate(
         "mean_error": float(found["error"].mean()),
         "max_error": float(found["error"].max()),
         "mean_peak_error": float(found["peak_error"].mean()),
+        "max_peak_error": float(found["peak_error"].max()),
         "speedup": solving / predicting,
         "full_solve_seconds": solving / len(inputs),
         "prediction_seconds": predicting / len(inputs),

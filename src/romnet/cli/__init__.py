@@ -1,5 +1,5 @@
 """The command line: a thin layer over the public calls."""
 
-from romnet.cli.running import main
+from romnet.cli.process import main
 
 __all__ = ["main"]

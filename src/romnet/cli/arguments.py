@@ -23,6 +23,10 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "model": (("model",), {"help": "a model file, written by train"}),
     "fields": (("fields",), {"nargs": "+", "help": _FIELDS}),
     "fields?": (("fields",), {"nargs": "*", "help": _FIELDS}),
+    "unit": (
+        ("--unit",),
+        {"type": str.upper, "choices": ("C", "K", "F"), "help": "of the fields that state none"},
+    ),
     "n": (("-n",), {"type": _at_least(1), "help": "how many fields"}),
     "seed": (("--seed",), {"type": _at_least(0), "default": 0, "help": "of the draws (default 0)"}),
     "json": (("--json",), {"action": "store_true", "help": "print JSON"}),
@@ -71,12 +75,15 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add = command("sample", "draw random fields", "study seed", "fields: .npy, .npz, .h5 or .csv")
     add("-n", type=_at_least(1), required=True, help="how many fields")
 
-    add = command("solve", "full solves", "study fields? workers scheduler", _RESULTS)
+    add = command("solve", "full solves", "study fields? unit workers scheduler", _RESULTS)
     add("--steps", action="store_true", help="keep the results of every step")
     add("--last-step", type=_at_least(1), metavar="N", help="stop a deck after its step N")
 
     add = command(
-        "train", "train a model; run it again to resume", "study workers scheduler", "the model"
+        "train",
+        "train a model; run it again to resume",
+        "study unit workers scheduler",
+        "the model",
     )
     add("--fields", nargs="+", help=f"train on your own {_FIELDS}")
     add("--solver", choices=("romnet", "calculix"), default="romnet", help="of the full solves")
@@ -85,7 +92,9 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
         "--work", metavar="FOLDER", help="where stages are kept (default: the model's name + .work)"
     )
 
-    add = command("predict", "predict damage fields", "model fields selector failure", _RESULTS)
+    add = command(
+        "predict", "predict damage fields", "model fields unit selector failure", _RESULTS
+    )
     add(
         "--no-fallback",
         dest="fallback",
@@ -96,14 +105,14 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add = command(
         "validate",
         "compare predictions with full solves",
-        "model fields? n seed json selector workers scheduler",
+        "model fields? unit n seed json selector workers scheduler",
     )
     add("--fallback", action="store_true", help="allow fallback, as predict does")
 
     add = command(
         "uq",
         "Monte Carlo statistics and maps",
-        "model fields? n seed failure workers scheduler",
+        "model fields? unit n seed failure workers scheduler",
         "a folder; run it again to resume",
     )
     add("--quantities", metavar="FILE", help="more quantities and their limits (.toml)")
@@ -111,7 +120,7 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
 
     command("report", "write a model's training report", "model", "the report (.html)")
 
-    add = command("export", "write the problem as a deck", "study fields?", "the deck (.inp)")
+    add = command("export", "write the problem as a deck", "study fields? unit", "the deck (.inp)")
     add("--solver", choices=("calculix", "abaqus"), default="calculix", help="default calculix")
     return root, commands.choices
 

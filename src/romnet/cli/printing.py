@@ -36,7 +36,8 @@ def _validation(found: dict[str, Any]) -> Iterator[str]:
     yield (
         f"On {found['fields']} {'unseen' if found['known_unseen'] else 'given'} fields: mean error "
         f"{found['mean_error']:.2%} (tolerance {found['tolerance']:.2%}), worst "
-        f"{found['max_error']:.2%}, mean error of the peak {found['mean_peak_error']:.2%}."
+        f"{found['max_error']:.2%}; mean error of the peak {found['mean_peak_error']:.2%}, worst "
+        f"{found['max_peak_error']:.2%}."
     )
     if not found["known_unseen"]:
         yield "If training used any of these fields, expect larger errors on new ones."

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import romnet
+from romnet.api.interrupts import is_stopping
 from romnet.cli import printing
 from romnet.cli.arguments import parse
 
@@ -45,8 +46,8 @@ def _run(command: str, options: dict[str, Any]) -> None:
     printing.show(command, result, options, as_json)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    command, options = parse(sys.argv[1:] if arguments is None else arguments)
+def run(words: Sequence[str]) -> int:
+    command, options = parse(words)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
         try:
@@ -65,10 +66,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 1
         except OSError as error:
             status, message = 1, f"{error.filename or 'a file'}: {error.strerror or error}."
-        except KeyboardInterrupt:
-            resume = (
-                " Run the same command to resume." if command in ("train", "uq", "demo") else ""
-            )
-            status, message = 130, f"interrupted. Existing outputs are unchanged.{resume}"
-    print(f"romnet {command}: {message}", file=sys.stderr)
+    if not is_stopping():  # or the failure is only the signal in disguise
+        print(f"romnet {command}: {message}", file=sys.stderr)
     return status

@@ -17,6 +17,14 @@ from romnet.errors import InputError
 Schema = TypeVar("Schema", bound=BaseModel)
 
 MAX_BYTES = 10_000_000
+MAX_DEPTH = 32  # of keys and lists inside one another; a study needs 7
+# Texts and comments. None needs its end, so that one pass reads any file.
+_FREE_TEXT = re.compile(
+    r'"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?|'
+    r"'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{MAX_DEPTH}}}")
 _REMEDIES = {
     "float_type": "Write a number, without quotes",
     "finite_number": "Write a finite number",
@@ -103,34 +111,52 @@ def listing(names: Iterable[str], most: int = 30) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size <= MAX_BYTES:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Is it the right file?")
+    text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "replace"))
+    # The parser's time and memory grow with the square of a key's length, so this comes first.
+    bare = _FREE_TEXT.sub(lambda found: "x" + "\n" * found[0].count("\n"), text)
+    if long := _LONG_KEY.search(bare):
+        line = bare.count("\n", 0, long.start()) + 1
+        raise _too_deep(f"{path}: line {line}")
+    try:
+        tree = tomllib.loads(text)
     except RecursionError:
-        raise InputError(f"{path} nests its lists or tables too deeply.") from None
+        raise _too_deep(path) from None
     except ValueError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Save it as UTF-8, with text in straight quotes, "
             "numbers as in 0.3 or 2.0e5, and / in paths."
         ) from None
-    raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Is it the right file?")
+    _check_depth(Key(path), tree)
+    return tree
 
 
-def named_paths(path: Path) -> Iterator[Path]:
-    """Each text in a TOML file, taken as a path."""
-    left: list[Any] = [read_toml(path)]
-    while left:
-        if isinstance(value := left.pop(), str):
-            yield Key(path).path(value)
-        elif isinstance(value, dict | list):
-            left += value.values() if isinstance(value, dict) else value
+def _check_depth(key: Key, tree: dict[str, Any]) -> None:
+    level: list[Any] = [tree]
+    for _ in range(MAX_DEPTH):
+        inner = (item for one in level for item in (one.values() if isinstance(one, dict) else one))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level:
+        raise _too_deep(key)
+
+
+def _too_deep(place: object) -> InputError:
+    return InputError(
+        f"{place} nests its keys, tables or lists too deeply: over {MAX_DEPTH} levels. No key "
+        "needs that many. Remove it."
+    )
 
 
 def validated(key: Key, schema: type[Schema], data: dict[str, Any]) -> Schema:
     """The table `data`, which stands at `key`."""
+    _check_depth(key, data)
     try:
-        return schema.model_validate(data)
+        return schema.model_validate(data, context=key)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the news.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")

@@ -1,7 +1,7 @@
 """A run's folder: one run at a time, work to resume from, and outputs that arrive together."""
 
+import errno
 import pickle
-import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -13,14 +13,19 @@ import cloudpickle
 from filelock import FileLock, Timeout
 
 from romnet.errors import InputError
-from romnet.formats import archive
-from romnet.formats.atomic import check_writable
+from romnet.formats import archive, origins
+from romnet.formats.atomic import check_room, check_writable, replacing_several
 from romnet.method.montecarlo import Moments
 from romnet.uncertainty.tally import Sums, Tally
 
 OUTPUTS = ("samples.csv", "fields.vtu", "worst.npy", "report.html", "summary.json")
 _WORK = ".romnet-uq"
 _PAUSE_SECONDS = 10  # between checkpoints: the most that a kill loses
+# What a field takes of samples.csv and the checkpoint at the least, and more for each quantity.
+_FIELD_BYTES, _QUANTITY_BYTES = 40, 40
+_ENOTSUPP = 524  # Linux's own, which Cray's file systems let out and Python does not name
+# What file systems without locks answer, such as NFS without its lock daemon, or Lustre.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, _ENOTSUPP)
 
 
 def identity(function: object) -> str:
@@ -34,16 +39,23 @@ def identity(function: object) -> str:
         return uuid.uuid4().hex  # nothing vouches for an earlier run
 
 
+def check_fits(folder: Path, fields: int, quantities: int) -> None:
+    size = int(fields) * (_FIELD_BYTES + quantities * _QUANTITY_BYTES)
+    check_room(folder, size, "Take fewer fields")
+
+
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Make the folder, and keep other runs out of it. The lock ends with the process."""
+    """Make the folder and, where files can be locked, keep other runs out of it."""
+    lock = folder / _WORK / "lock"
     with ExitStack() as stack:
         try:
-            (folder / _WORK).mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / _WORK / "lock", timeout=0))
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            _lock(lock, stack)
         except Timeout:
             raise InputError(
-                f"{folder} is in use by another run of uq. Wait for it, or choose another folder."
+                f"{folder} is in use by another run of uq. Wait for it, or choose another folder. "
+                f"If there is no such run, delete {lock}."
             ) from None
         except OSError as error:
             raise InputError(
@@ -53,6 +65,16 @@ def held(folder: Path) -> Iterator[None]:
         for name in OUTPUTS:
             check_writable(folder / name)
         yield
+
+
+def _lock(path: Path, stack: ExitStack) -> None:
+    try:
+        stack.enter_context(FileLock(path, timeout=0))
+    except NotImplementedError:  # how filelock's older releases say it
+        pass
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
 
 
 class Checkpoint:
@@ -81,15 +103,8 @@ class Checkpoint:
 def publishing(folder: Path, checkpoint: Checkpoint) -> Iterator[Path]:
     """Yield a folder to write the outputs in, then move them all. While they move there is no
     summary.json, so a folder with one holds the outputs of one run."""
-    staging = folder / _WORK / "outputs"
-    staging.mkdir(exist_ok=True)
-    try:
+    with replacing_several(folder, seal=OUTPUTS[-1]) as staging:
         yield staging
-        (folder / OUTPUTS[-1]).unlink(missing_ok=True)
-        for name in OUTPUTS:
-            (staging / name).replace(folder / name)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     for other in (folder / _WORK).glob("*.h5"):
-        if other != checkpoint.path:
-            other.unlink()
+        if other != checkpoint.path and not origins.read_as(other):
+            other.unlink(missing_ok=True)

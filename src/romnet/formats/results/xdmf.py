@@ -69,7 +69,7 @@ def write_xdmf(path: Path, mesh: Mesh, chunks: Iterator[Results], names: Sequenc
     with (
         replacing(path) as light,
         replacing_hdf5(data) as file,
-        light.open("w", encoding="utf-8") as xml,
+        light.open("w", encoding="utf-8", errors="surrogateescape") as xml,
     ):
         heavy = _Heavy(file, data.name)
         shared, series = heavy.mesh(mesh), False

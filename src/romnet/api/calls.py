@@ -1,0 +1,51 @@
+"""What every public call does around its work: it spares its inputs, and stops cleanly."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from romnet.api.interrupts import Arguments, Value, interruptible
+from romnet.errors import InputError
+from romnet.formats import origins
+from romnet.mechanics.mesh import Mesh
+from romnet.study import Study
+
+# By the mesh, which the changed copies of a model and of its study share.
+MODEL_FILES: WeakKeyDictionary[Mesh, Path] = WeakKeyDictionary()
+
+
+def public_call(call: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """`formats.atomic` refuses to replace any file that the call has read."""
+    return interruptible(origins.recording()(call))
+
+
+def recall_files(study: Study, *, model_file: bool = True) -> None:
+    """Count as inputs the files that a study was loaded from, however long ago.
+
+    A call that writes a model leaves out the `model_file`: the new model holds the same study.
+    """
+    origins.recall(mesh := study.problem.mesh)
+    if model_file and mesh in MODEL_FILES:
+        origins.record(MODEL_FILES[mesh])
+
+
+@contextmanager
+def reading_for(*outputs: str | Path | None) -> Iterator[None]:
+    """Around the reading of inputs: refuse an output among them before any work is spent.
+
+    That comes before a reader's own complaint, since an earlier result in a folder of fields is
+    no valid field.
+    """
+
+    def check() -> None:
+        for output in outputs:
+            if output is not None:
+                origins.check_spared(Path(output))
+
+    try:
+        yield
+    except InputError:
+        check()
+        raise
+    check()
