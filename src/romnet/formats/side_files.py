@@ -43,7 +43,8 @@ def _named_in_hdf5(path: Path) -> list[str]:
             if data.is_virtual:
                 names.update(source.file_name for source in data.virtual_sources())
 
-    with h5py.File(path, "r", locking=False) as file:
+    # Through Python, which takes no lock and does not mind how a reader has opened the file.
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
         file.visititems_links(visit)
     # HDF5 also tries the working folder, and the bare name of a path that has moved.
     return [
