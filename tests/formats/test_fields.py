@@ -293,7 +293,7 @@ def test_the_unit_of_an_array_is_converted(tmp_path):
 def test_points_that_resampling_missed_are_refused(tmp_path):
     mesh, valid = box("hex8", (1, 1, 1)), 1 * (np.arange(8) != 2)
     path = vtu(tmp_path / "f.vtu", mesh, T=600 * valid, vtkValidPointMask=valid)
-    with pytest.raises(InputError, match="NaN at node 3"):
+    with pytest.raises(InputError, match="vtkValidPointMask is 0 at 1 of its points, such as point 2"):
         open_fields(path, mesh)[0]
 
 

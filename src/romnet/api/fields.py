@@ -9,7 +9,8 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields import FieldSource, open_fields
+from romnet.formats.fields import FieldSource
+from romnet.formats.units import temperature_unit
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.method.inputs import Inputs, Subset, batches
 from romnet.study import Study
@@ -40,7 +41,12 @@ class Named:
         return Named(Subset(self.inputs, np.arange(n)), self.names[:n])
 
 
-def as_study(study: Study | PathLike, last_step: int | None = None) -> Study:
+def as_study(
+    study: Study | PathLike, last_step: int | None = None, fields: FieldSource | None = None
+) -> Study:
+    """Give the `fields` that it will take: they decide whether a deck's transient is the input."""
+    if fields is not None:
+        return as_study(study, last_step).taking(fields)
     if isinstance(study, str | os.PathLike):
         return Study.load(study, last_step=last_step)
     if not isinstance(study, Study):
@@ -66,9 +72,9 @@ def given(
     study: Study, physics: Thermoplasticity, source: FieldSource, unit: str | None = None
 ) -> Named:
     """The user's fields, checked. `unit` is that of the values that state none."""
-    problem = study.problem
-    frames = max(1, len(problem.heating.amplitudes))
-    opened = open_fields(source, problem.mesh, frames, unit=study.unit, equations=problem.equations)
+    if unit is not None and temperature_unit(str(unit)) not in ("C", "K", "F"):
+        raise InputError(f"{unit!r} is no unit of temperature. Give C, K or F.")
+    opened = study.open_fields(source, unit and temperature_unit(unit))
     return checked(physics, opened, opened.names)
 
 

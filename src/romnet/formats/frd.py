@@ -1,6 +1,7 @@
 """CalculiX results (.frd), text or binary."""
 
 import io
+import re
 import struct
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ _SIZES = dict(enumerate([8, 6, 4, 20, 15, 10, 3, 6, 4, 8, 2, 3], start=1))  # no
 _SOLIDS = {1: "hex8", 2: "wedge6", 3: "tet4", 4: "hex20", 5: "wedge15", 6: "tet10"}
 # The file has the upright edges before those of the top face.
 _ORDERS = {4: np.r_[:12, 16:20, 12:16], 5: np.r_[:9, 12:15, 9:12]}
+# Some Windows builds write exponents of three digits, which push a negative number out of its 12
+# columns. A number that follows directly has one digit before its point.
+_NUMBER = re.compile(rb"[-+]?\d\.\d+[Ee][-+]\d{2,3}(?!\.)|[-+]?(?:NaN|INF)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class NodalBlock:
     time: float
     node_ids: Ints  # (rows,)
     values: Floats  # (rows, components)
+    step: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class Frd:
     xyz: Floats  # (nodes, 3)
     blocks: tuple[NodalBlock, ...]  # in the order of the file
     elements: tuple[bytes, int]  # the element records, unparsed, and their format
+    titles: tuple[str, ...] = ()  # the deck's *HEADING among them
 
     def solids(self) -> Mesh | None:
         """The mesh of the solid elements, if there are any."""
@@ -56,12 +62,17 @@ def read_frd(path: Path, names: Collection[str] | None = None) -> Frd:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     stream, blocks = io.BytesIO(data), []
     node_ids, xyz = _rows(b"", 2, 3, 0)
-    elements = b"", 1
+    elements, step = (b"", 1), 1
+    titles = []
     try:
         while (line := stream.readline()).strip() != b"9999":
             if not line:
                 raise ValueError("the closing line 9999 is missing")
-            if line.startswith(b"    2C"):
+            if line.startswith(b"    1U"):
+                titles.append(line[6:].decode(errors="replace").strip())
+            elif line.startswith(b"    1PSTEP"):
+                step = int(line.split()[-1])
+            elif line.startswith(b"    2C"):
                 node_ids, xyz = _rows(_body(stream, line, 3), _form(line), 3, int(line[24:36]))
             elif line.startswith(b"    3C"):
                 start, form = stream.tell(), _form(line)
@@ -77,13 +88,13 @@ def read_frd(path: Path, names: Collection[str] | None = None) -> Frd:
                 name, body = title[5:13].decode("ascii").strip(), _body(stream, line, width)
                 if names is None or name in names:
                     rows = _rows(body, _form(line), width, int(line[24:36]))
-                    blocks.append(NodalBlock(name, float(line[12:24]), *rows))
+                    blocks.append(NodalBlock(name, float(line[12:24]), *rows, step))
     except (ValueError, KeyError, struct.error) as error:
         raise InputError(
             f"{path} is cut short or is no CalculiX result file: near byte {stream.tell()}, "
             f"{error}. Check that the run finished."
         ) from error
-    return Frd(node_ids, xyz, tuple(blocks), elements)
+    return Frd(node_ids, xyz, tuple(blocks), elements, tuple(titles))
 
 
 def _form(header: bytes) -> int:
@@ -113,10 +124,14 @@ def _rows(body: bytes, form: int, width: int, count: int) -> tuple[Ints, Floats]
         text = body.replace(b"\r", b"").replace(b"\n -2" + b" " * digits, b"")
         lines = text.splitlines()
         size = 3 + digits + 12 * width
-        if any(len(line.rstrip()) != size for line in lines):
-            raise ValueError(f"a block has lines that are not {size} characters long")
         layout = [("key", "S3"), ("id", f"S{digits}"), ("values", "S12", (width,))]
-        rows = np.array(lines, f"S{size}").view(layout)
+        if all(len(line.rstrip()) == size for line in lines):
+            rows = np.array(lines, f"S{size}").view(layout)
+        else:
+            found = [(line[3 : 3 + digits], _NUMBER.findall(line, 3 + digits)) for line in lines]
+            if any(len(values) != width for _, values in found):
+                raise ValueError(f"a block has lines that do not hold {width} numbers")
+            rows = np.array(found, [layout[1], ("values", "S16", (width,))])
     if len(rows) != count:
         raise ValueError(f"a block has {len(rows)} of its {count} nodes")
     return rows["id"].astype(int), rows["values"].astype(float)

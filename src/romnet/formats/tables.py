@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -12,16 +12,16 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.formats.headers import COMMENT, Header, Row, read_header
 from romnet.formats.numerals import decimal_mark, is_number, number
+from romnet.formats.sections import data_lines
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 100_000_000
 MAX_SHEET_CELLS = 5_000_000
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 100, 50  # these tell the separator and where the numbers start
-_NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[{](.*)[)\]}]|(?: in | / |, )(.+))")
-_UNIT = re.compile(r"[(\[].*[)\]]|\W*(deg\w* ?)?[ckf]|[kmg]?pa|[km]si|[-%]|\S+/\S+", re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # a line number and its cells
+# Spaces that divide no columns: before and inside brackets, and in COMSOL's `T @ t=1, p=2`.
+_JOINING = re.compile(r" (?=[(\[@])|(?<=@) | (?=[^(\[]*[)\]])|(?<=\d[,;]) (?=\w+=)")
 
 
 def plain_name(name: str) -> str:
@@ -36,9 +36,12 @@ class Table:
     path: Path
     names: tuple[str, ...]  # as written, less the unit
     units: tuple[str, ...]  # as written, or ""
+    headings: tuple[str, ...]  # in full, with the unit from a row of units in brackets
+    notes: tuple[str, ...]  # the titles above the header, and the notes below the numbers
     lines: Ints  # (rows,) the line of each row, from 1
     values: Floats  # (rows, columns), NaN where a cell is empty or no number
     faults: dict[int, str] = field(default_factory=dict)  # why a column is not numbers
+    words: dict[int, set[str]] = field(default_factory=dict)  # the first few texts of a column
 
     def find(self, name: str) -> int | None:
         """The column of this name, in any letter case."""
@@ -73,39 +76,47 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
     try:
         if path.suffix.lower() in (".xlsx", ".xlsm"):
             rows = _sheet_rows(path, sheet)
-            start, names, units = _header(path, rows[:_SAMPLE_ROWS])
-            return _parse(path, names, units, rows[start:], ".")
+            header = read_header(path, rows[:_SAMPLE_ROWS])
+            table = _parse(path, header, rows[header.start :], ".")
+            return _with_notes(table, (" ".join(r) for at, r in rows if at > table.lines[-1]))
         if sheet is not None:
             raise InputError(f"{path} has no sheet {sheet!r}: only xlsx files have sheets.")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Split it into several files.")
-        return _read_text(path, path.read_text(encoding="utf-8-sig", errors="replace"))
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
+        table = _read_text(path, lines := data_lines(path, text.split("\n")))
+        return _with_notes(table, lines[table.lines[-1] :])
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from error
 
 
-def _read_text(path: Path, text: str) -> Table:
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
-    lines = text.split("\n")
-    top = list(islice((line for line in lines if line.strip(" \t,;")), _SAMPLE_ROWS))
+def _with_notes(table: Table, below: Iterable[str]) -> Table:
+    return replace(table, notes=(*table.notes, *islice(filter(None, below), _SAMPLE_ROWS)))
+
+
+def _read_text(path: Path, lines: list[str]) -> Table:
+    filled_lines = (line for line in lines if line.strip(" \t,;") and not line.startswith(COMMENT))
+    top = list(islice(filled_lines, _SAMPLE_ROWS))
     separator = max("\t;|, ", key=lambda choice: _fitness(top, choice))
     sample = list(islice(_rows(lines, separator), _SAMPLE_ROWS))
-    start, names, units = _header(path, sample)
+    header = read_header(path, sample)
+    start, names = header.start, header.names
     first = sample[start][0]
     usual = "," if separator == ";" else "."
     body = lines[first - 1 :]
     mark = decimal_mark([c for _, row in sample[start:] for c in row[:_SAMPLE_COLUMNS]], usual)
-    bare = ["" if line.startswith("#") else line.rstrip(separator + " ") for line in body]
+    bare = ["" if line.startswith(COMMENT) else line.rstrip(separator + " ") for line in body]
     while bare and not re.search(r"\d", bare[-1]):  # notes under the table
         bare.pop()
     values = _clean_numbers(bare, separator, mark) if mark and bare else None
     (filled,) = np.nonzero([bool(line) for line in bare])
     if values is None or values.shape != (len(filled), len(names)):
-        return _parse(path, names, units, list(_rows(body, separator, first)), usual)
-    return Table(path, names, units, first + filled, values)
+        return _parse(path, header, list(_rows(body, separator, first)), usual)
+    return Table(path, names, header.units, header.headings, header.titles, first + filled, values)
 
 
 def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
@@ -125,7 +136,7 @@ def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
 def _rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """The rows that hold anything, less their empty cells at the end."""
     if separator == " ":
-        lines = (re.sub(r" (?=[(\[])", "\u00a0", " ".join(line.split())) for line in lines)
+        lines = (_JOINING.sub("\u00a0", " ".join(line.split())) for line in lines)
     ended = (f"{line}\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     line = first
@@ -153,54 +164,10 @@ def _fitness(lines: list[str], separator: str) -> float:
     return total / 2 if separator == " " else total  # spaces also pad and group thousands
 
 
-def _header(path: Path, rows: list[Row]) -> tuple[int, tuple[str, ...], tuple[str, ...]]:
-    """Which row the numbers start on, and the names and units above it."""
-    numeric = [[is_number(cell) for cell in row[:_SAMPLE_COLUMNS] if cell] for _, row in rows]
-    widths = [len(flags) for flags in numeric if any(flags)]
-    if not widths:
-        raise InputError(
-            f"{path} has no row of numbers in its first {_SAMPLE_ROWS} rows. "
-            "Give it a header, and the numbers below."
-        )
-    wide = [len(flags) >= min(2, np.median(widths)) for flags in numeric]
-    data = [i for i, flags in enumerate(numeric) if any(flags) and wide[i]]
-    # A title may hold a number too: then a row of words, the header, still follows it.
-    words = [i for i, flags in enumerate(numeric) if wide[i] and not any(flags) and i < data[-1]]
-    leading = [i for i in data if numeric[i][0] and (all(numeric[i]) or not words or i > words[0])]
-    below_words = [i for i in data if words and i > words[0]]
-    start = min(leading[:1] + below_words[:1] or data[1:2] or data)
-    above = [rows[i][1] for i in range(start) if wide[i] or _UNIT.fullmatch(rows[i][1][-1])]
-    above = [
-        row[1:] if row[0] in ("#", "%") and len(row) > len(rows[start][1]) else row for row in above
-    ]
-    units: list[str] = []
-    if len(above) > 1 and _are_units(above[-1]):
-        units = [cell.strip("()[]") for cell in above.pop()]
-    headings = above[-1] if above else [""] * len(rows[start][1])
-    units += [""] * (len(headings) - len(units))
-    named = [_name_and_unit(heading) for heading in headings]
-    return (
-        start,
-        tuple(name for name, _ in named),
-        tuple(inline or below for (_, inline), below in zip(named, units, strict=False)),
-    )
-
-
-def _are_units(row: list[str]) -> bool:
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row) >= sum(map(bool, row))
-
-
-def _name_and_unit(heading: str) -> tuple[str, str]:
-    heading = " ".join(heading[:200].lstrip("#% ").split())
-    match = _NAME_AND_UNIT.fullmatch(heading)
-    return (match[1].strip(), match[2] or match[3] or "") if match and match[1] else (heading, "")
-
-
-def _parse(
-    path: Path, names: tuple[str, ...], units: tuple[str, ...], rows: list[Row], usual: str
-) -> Table:
+def _parse(path: Path, header: Header, rows: list[Row], usual: str) -> Table:
     """Cell by cell, keeping the first fault of each column for whoever asks for that column."""
-    rows = [row for row in rows if not row[1][0].startswith("#")] or rows
+    names = header.names
+    rows = [row for row in rows if not row[1][0].startswith(COMMENT)] or rows
     while len(rows) > 1 and not any(map(is_number, rows[-1][1])):  # notes under the table
         rows.pop()
     if len(rows) * len(names) > MAX_CELLS:
@@ -208,6 +175,7 @@ def _parse(
     mark = decimal_mark((cell for _, row in rows for cell in row), usual)
     values = np.full((len(rows), len(names)), np.nan)
     faults: dict[int, str] = {}
+    words: dict[int, set[str]] = {}
     for index, (line, row) in enumerate(rows):
         if any(map(is_number, row[len(names) :])):
             raise InputError(
@@ -218,9 +186,14 @@ def _parse(
             found = {number(cell, choice) for choice in mark or ".,"} - {None}
             if len(found) == 1 and math.isfinite(value := found.pop() or 0.0):
                 values[index, column] = value
-            elif cell and column not in faults:
-                faults[column] = f"{_place(path, line, names, column)}: {_why(cell, len(found))}"
-    return Table(path, names, units, np.array([line for line, _ in rows]), values, faults)
+            elif cell and len(words.setdefault(column, set())) < 10:
+                words[column].add(cell)
+                place = _place(path, line, names, column)
+                faults.setdefault(column, f"{place}: {_why(cell, len(found))}")
+    lines = np.array([line for line, _ in rows])
+    return Table(
+        path, names, header.units, header.headings, header.titles, lines, values, faults, words
+    )
 
 
 def _why(cell: str, readings: int) -> str:

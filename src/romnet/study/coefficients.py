@@ -8,18 +8,10 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.tables import Table, plain_name, read_table
+from romnet.formats.units import ABSOLUTE_ZERO, temperature_unit, units_in_prose
 from romnet.mechanics.curve import Curve
 from romnet.study.keys import Key, listing, suggestion
 
-ABSOLUTE_ZERO = {"C": -273.15, "K": 0.0}
-_TEMPERATURE_UNITS = {
-    "c": "C",
-    "celsius": "C",
-    "k": "K",
-    "kelvin": "K",
-    "f": "F",
-    "fahrenheit": "F",
-}
 _STRESS_UNITS = {"n_mm2": "mpa", "n_mm²": "mpa", "n_m2": "pa", "n_m²": "pa"} | {
     unit: unit for unit in ("pa", "kpa", "mpa", "gpa", "psi", "ksi")
 }
@@ -45,13 +37,14 @@ def temperature_column(table: Table, unit: str) -> int | None:
     """The column of temperatures, which must be in the study's unit."""
     for index, name in enumerate(table.names):
         if match := re.fullmatch(r"(?:t|temp|temperatures?|theta|θ)(?:_(.+))?", plain_name(name)):
-            written = plain_name(table.units[index]) or match[1] or ""
-            stated = _TEMPERATURE_UNITS.get(re.sub(r"^(deg(rees?)?|[oº])_?", "", written))
+            stated = temperature_unit(table.units[index] or match[1] or "")
             if match[1] and not table.units[index] and stated is None:
                 continue
+            noted = units_in_prose([table.headings[index]]) or units_in_prose(table.notes)
+            stated = stated or (unit if unit in noted else min(noted, default=None))
             if stated not in (None, unit):
                 raise InputError(
-                    f"{table.path}: the header gives temperatures in {stated}, but the study's "
+                    f"{table.path} gives its temperatures in {stated}, but the study's "
                     f'temperature.unit is "{unit}". Convert the column, or change the study.'
                 )
             table.find(name)  # refuses a second column of this name
@@ -112,6 +105,11 @@ class Coefficients:
 
     def has(self, name: str) -> bool:
         return self.table is not None and self.table.find(name) is not None
+
+    def unread(self) -> list[str]:
+        """The named columns that no coefficient has read."""
+        names = enumerate(self.table.names if self.table else ())
+        return [name for index, name in names if name and index not in self.used]
 
     def unused(self) -> list[str]:
         """The named columns of numbers that no coefficient has read."""

@@ -111,6 +111,12 @@ def build_material(
         if law.law in (earlier.law for earlier in keys.hardening[:index]):
             raise (place / "law").error("comes twice. Give each law once.", law.law)
         material = _hardened(place, law, material, source)
+    for column in keys.unused_columns:
+        if plain_name(column) not in map(plain_name, source.unread()):
+            raise (key / "unused_columns").error(
+                f"has {column!r}, which is no unread column of the table. Remove it."
+                + suggestion(column, source.unread())
+            )
     _check_whole(key, material, [n for n in source.unused() if plain_name(n) not in ignored])
     return replace(material, coldest=source.coldest, hottest=source.hottest)
 

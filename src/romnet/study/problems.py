@@ -1,44 +1,68 @@
 """From the keys of a study to its problem, built on a mesh or taken from a deck."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romnet.formats.deck import read_deck
+from romnet.formats.deck.reading import load_deck
 from romnet.formats.meshes import read_mesh
+from romnet.mechanics.curve import Curve
 from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Integration, Mesh
 from romnet.mechanics.problem import Gravity, Problem, Rotation
 from romnet.study import conditions, schema
 from romnet.study.history import Timeline
+from romnet.study.idle_keys import refuse_idle_keys
 from romnet.study.keys import Key, listing, suggestion
 from romnet.study.materials import assign_regions, build_material
-from romnet.study.temperatures import NodalValues, build_heating, check_ranges
+from romnet.study.temperatures import (
+    NodalValues,
+    build_heating,
+    check_ranges,
+    conventions,
+    heated_deck,
+    unit_of_deck,
+    unit_on_mesh,
+)
 
 _WITH_DECK = ("deck", "last_step", "integration", "failure_strain", "materials", "temperature")
+_IN_DECK = {"initial", "amplitude"}  # of [temperature]
 
 
-def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> Problem:
+@dataclass(frozen=True, eq=False)
+class Built:
+    problem: Problem
+    unit: str | None
+    transient: tuple[Curve, ...] = ()
+
+
+def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> Built:
     if root.one_of(keys, "mesh", "deck") == "deck":
-        problem = _from_deck(root, keys, keys.last_step if last_step is None else last_step)
+        built = _from_deck(root, keys, keys.last_step if last_step is None else last_step)
     elif last_step is not None or keys.last_step is not None:
         raise root.error("has no `deck`, and only a deck has a last step. Use time.end.")
     else:
         problem = _from_mesh(root, keys)
-    check_ranges(root / "temperature", keys.temperature, problem)
-    return replace(
+        initial = problem.heating.initial[problem.mesh.used_nodes]
+        built = Built(problem, unit_on_mesh(keys.temperature, initial))
+    refuse_idle_keys(root, keys)
+    problem = built.problem
+    check_ranges(root / "temperature", keys.temperature, problem, built.unit)
+    problem = replace(
         problem,
         mesh=_integrated(problem.mesh, root / "integration", keys.integration),
         materials=with_failure_strains(root, problem.materials, _strains(keys, problem.materials)),
     )
+    return replace(built, problem=problem)
 
 
 def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     mesh = read_mesh((root / "mesh").existing_file(keys.mesh or ""))
     timeline = Timeline(root, keys)
     equations = tuple(conditions.equations(mesh, root, keys))
-    nodal = NodalValues(mesh, equations, keys.temperature.unit)
+    unit = keys.temperature.unit or "C"
+    nodal = NodalValues(mesh, equations, conventions(keys.temperature, unit))
     heating = build_heating(nodal, root / "temperature", keys.temperature, timeline)
     owner = assign_regions(mesh, root / "materials", keys.materials)
     materials = tuple(
@@ -46,7 +70,7 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
             root / "materials" / name,
             name,
             material,
-            keys.temperature.unit,
+            unit,
             heating.initial[mesh.nodes_of_elements(np.flatnonzero(owner == index))],
         )
         for index, (name, material) in enumerate(keys.materials.items())
@@ -79,25 +103,25 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     )
 
 
-def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> Problem:
+def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> Built:
     reason = "`deck`, which holds the whole problem"
     root.only(keys, (*_WITH_DECK, "training"), reason)
-    (root / "temperature").only(keys.temperature, ("unit", "mean", "step", "random"), reason)
+    heat = keys.temperature
+    (root / "temperature").only(heat, {*schema.Temperature.model_fields} - _IN_DECK, reason)
     path = (root / "deck").existing_file(keys.deck or "")
-    problem = read_deck(path, last_step=last_step, field_step=keys.temperature.step)
-    known = [material.name for material in problem.materials]
+    deck = load_deck(path, last_step, heat.step)
+    known = [material.name for material in deck.problem.materials]
     for name, added in keys.materials.items():
         key = root / "materials" / name
         key.only(added, ("failure_strain",), reason)
         if name.casefold() not in map(str.casefold, known):
             near = suggestion(name, known)
             raise key.error(f"is not a material of the deck.{near} It has: {listing(known)}.")
-    if keys.temperature.mean is None:
-        return problem
-    key, frames = root / "temperature" / "mean", len(problem.heating.amplitudes)
-    nodal = NodalValues(problem.mesh, problem.equations, keys.temperature.unit)
-    mean = nodal.frames(key, keys.temperature.mean, frames)
-    return replace(problem, heating=replace(problem.heating, mean=mean))
+    unit = unit_of_deck(root / "temperature", heat, deck.unit)
+    nodal = NodalValues(deck.problem.mesh, deck.problem.equations, conventions(heat, unit))
+    problem = heated_deck(nodal, root / "temperature", heat, deck)
+    single = heat.step is None and heat.times is None and len(problem.heating.amplitudes) == 1
+    return Built(problem, unit, deck.transient if single else ())
 
 
 def _strains(keys: schema.StudyFile, materials: Sequence[Material]) -> list[float | None]:

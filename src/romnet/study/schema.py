@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
+from romnet.formats.units import temperature_unit
 from romnet.mechanics.mesh import Integration
 from romnet.method.settings import Training
 
@@ -16,8 +17,7 @@ def _listed(value: Any) -> Any:
 
 
 def _unit(value: Any) -> Any:
-    spelling = str(value).lower().lstrip("°")
-    return {"c": "C", "celsius": "C", "k": "K", "kelvin": "K"}.get(spelling, value)
+    return temperature_unit(str(value)) or value
 
 
 def _text_or_not(value: Any) -> str:
@@ -33,6 +33,7 @@ Count = Annotated[int, Field(ge=1)]
 Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Points = Annotated[list[Pair], Field(min_length=1)]
+Unit = Annotated[Literal["C", "K", "F"], BeforeValidator(_unit)]
 Coefficient = TextOr[float]  # a column of the material's table, or a number
 Nodal = TextOr[float]  # a file of nodal values, or one number for all
 Amplitude = TextOr[Points]  # a name under [amplitudes], or (time, factor) pairs
@@ -178,7 +179,10 @@ class Random(Keys):
 
 
 class Temperature(Keys):
-    unit: Annotated[Literal["C", "K"], BeforeValidator(_unit)] = "C"
+    unit: Unit | None = None
+    source_unit: Unit | None = None
+    source_scale: Positive = 1.0
+    source_shift: Vector = Field(default_factory=lambda: [0.0, 0.0, 0.0])
     initial: Nodal | None = None
     mean: Several[Nodal] | None = None
     amplitude: Amplitude | None = None

@@ -1,6 +1,6 @@
 """A study as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +8,10 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
+from romnet.formats.fields import Fields, FieldSource, holds_transient, open_fields
+from romnet.formats.fields.conventions import Conventions, Usual
+from romnet.formats.fields.frames import Frames
+from romnet.mechanics.curve import Curve
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.random_fields import RandomFields, RandomModel
 from romnet.method.settings import Training
@@ -15,7 +19,7 @@ from romnet.study.keys import Key, read_toml, validated
 from romnet.study.problems import build_problem
 from romnet.study.sampling import build_sampler, series
 from romnet.study.schema import StudyFile
-from romnet.study.temperatures import random_model
+from romnet.study.temperatures import frame_times, random_model, with_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,13 @@ class Study:
     problem: Problem
     random: RandomModel | None
     training: Training
-    unit: str  # of temperature: "C" or "K"
+    unit: str | None  # of temperature: "C", "K" or "F"; None if nothing states or shows it
+    source_unit: str | None = None  # of the fields that state none
+    source_scale: float = 1.0  # the mesh's coordinates are this times a source's, plus the shift
+    source_shift: tuple[float, ...] = (0.0, 0.0, 0.0)
+    timed: bool = False  # a transient, even if it has only one frame
+    # For a deck with a transient, while it takes single fields: the amplitudes of its frames.
+    transient: tuple[Curve, ...] = ()
 
     @classmethod
     def load(cls, path: str | Path, *, last_step: int | None = None) -> "Study":
@@ -42,9 +52,44 @@ class Study:
             keys = StudyFile(deck=path.name)
         else:
             keys = validated(root, StudyFile, read_toml(path))
-        problem = build_problem(root, keys, last_step)
-        random = random_model(root / "temperature", keys.temperature, problem)
-        return cls(path.stem, problem, random, keys.training, keys.temperature.unit)
+        built, heat = build_problem(root, keys, last_step), keys.temperature
+        return cls(
+            name=path.stem,
+            problem=built.problem,
+            random=random_model(root / "temperature", heat, built.problem, built.unit),
+            training=keys.training,
+            unit=built.unit,
+            source_unit=heat.source_unit,
+            source_scale=heat.source_scale,
+            source_shift=tuple(heat.source_shift),
+            timed=heat.times is not None,
+            transient=built.transient,
+        )
+
+    def taking(self, source: FieldSource) -> "Study":
+        """The study with its deck's transient as the input, if the source holds transients."""
+        if not self.transient or not holds_transient(source, self.problem.mesh):
+            return self
+        return replace(self, problem=with_frames(self.problem, self.transient), transient=())
+
+    def open_fields(self, source: FieldSource, unit: str | None = None) -> Fields:
+        """Fields on the study's nodes, times and unit. `unit` is that of values that state none."""
+        mesh, heating = self.problem.mesh, self.problem.heating
+        frames = Frames(single=bool(self.transient))
+        if self.timed or len(heating.amplitudes) > 1:
+            frames = Frames(len(heating.amplitudes), frame_times(heating.amplitudes))
+        conventions = Conventions(
+            unit=self.unit,
+            source_unit=unit or self.source_unit,
+            scale=self.source_scale,
+            shift=self.source_shift,
+            usual=Usual(
+                heating.initial[mesh.used_nodes],
+                heating.mean[..., mesh.used_nodes],
+                float(np.max(self.random.std)) if self.random else 0.0,
+            ),
+        )
+        return open_fields(source, mesh, frames, unit=conventions, equations=self.problem.equations)
 
     @cached_property
     def sampler(self) -> RandomFields:

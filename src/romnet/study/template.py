@@ -9,6 +9,7 @@ import numpy as np
 from romnet.errors import InputError
 from romnet.formats.atomic import replacing
 from romnet.formats.deck.cards import read_cards
+from romnet.formats.deck.units import deck_unit
 from romnet.study.describe import describe
 from romnet.study.keys import toml_text
 
@@ -49,7 +50,7 @@ hardening = {{ law = "voce", saturation = 100.0, rate = 10.0 }}
 steps = 10
 
 [temperature]
-unit = "C"  # or "K"
+# unit = "K"  # if the temperatures here and in the tables are not in Celsius
 initial = 20.0  # where the part is free of stress
 mean = 20.0  # at the end of heating: a number, or a file of nodal values
 """
@@ -61,9 +62,13 @@ deck = {source}
 # last_step = 1  # to stop the deck early
 
 [temperature]
-unit = "C"  # the deck's own: "C" or "K"
+{unit}
 # step = 1  # the step whose temperatures a field replaces; by default the hottest
 """
+
+_NO_UNIT = (
+    '# unit = "C"  # or "K" or "F": the deck does not show which. Fields with a unit need it.'
+)
 
 _TRAINING = """
 # To draw random fields. Not needed if you train on fields of your own.
@@ -123,7 +128,12 @@ def _study(source: Path, relative: str, facts: dict[str, Any]) -> str:
         lines += ["romnet lacks these keywords of the deck, and will not solve with them:"]
         lines += [f"  {toml_text(keyword)}" for keyword in lacking[:_MOST_SETS]]
     names = [toml_text(name) for name in facts["surfaces"] | facts["node_sets"]]
-    body = (_DECK if facts["kind"] == "deck" and _has_step(source) else _MESH).format(
+    cards = read_cards(source) if facts["kind"] == "deck" else []
+    solvable = any(card.keyword == "STEP" for card in cards)  # with no step it is only a mesh
+    body = (_DECK if solvable else _MESH).format(
+        unit=f'unit = "{unit}"  # as the deck\'s values show'
+        if (unit := deck_unit(cards))
+        else _NO_UNIT,
         source=toml_text(relative),
         region=toml_text(next(iter(facts["element_sets"]), "name")),
         held=names[0] if names else f"{{ x = {low[0]:.9g} }}",
@@ -133,11 +143,6 @@ def _study(source: Path, relative: str, facts: dict[str, Any]) -> str:
     )
     length = np.linalg.norm(np.subtract(high, low)) / 2
     return "".join(f"# {line}\n" for line in lines) + "\n" + body + _TRAINING.format(length=length)
-
-
-def _has_step(deck: Path) -> bool:
-    """An .inp file with no step is only a mesh."""
-    return any(card.keyword == "STEP" for card in read_cards(deck))
 
 
 def _numbers(values: list[float]) -> str:

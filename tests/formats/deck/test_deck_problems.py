@@ -181,8 +181,7 @@ def test_output_requests_and_steps_after_the_last_are_skipped(tmp_path):
 
 @needs_files
 def test_a_real_disk_sector_reads_up_to_its_frequency_step():
-    with pytest.warns(UserWarning, match="304 degrees from the mean of its corners"):
-        problem = read_deck(USER_FILES / "inp_disk_segment_c3d20.inp", last_step=1)
+    problem = read_deck(USER_FILES / "inp_disk_segment_c3d20.inp", last_step=1)
     assert (problem.heating.mean.max(), problem.loads[0].speed_squared) == (900, 1e10)
     assert problem.equations[0].rows.max() + 1 >= 3 * 90
 

@@ -1,6 +1,6 @@
 """A deck as a mesh or as a problem."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,20 @@ from romnet.formats.deck.materials import read_materials
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.steps import creep_clock, read_steps
 from romnet.formats.deck.temperatures import read_heating
+from romnet.formats.deck.transient import frame_amplitudes
+from romnet.formats.deck.units import deck_unit
 from romnet.formats.meshes.checks import checked
+from romnet.mechanics.curve import Curve
 from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Deck:
+    problem: Problem
+    unit: str | None  # of temperature, where the deck's values show it
+    transient: tuple[Curve, ...]  # the amplitudes of the frames, if it has a transient
 
 
 def read_deck_mesh(path: Path | str) -> Mesh:
@@ -38,7 +48,10 @@ def read_deck(
 
     Steps count from 1. By default all are read, and a field replaces the hottest one's.
     """
-    path = Path(path)
+    return load_deck(Path(path), last_step, field_step).problem
+
+
+def load_deck(path: Path, last_step: int | None, field_step: int | None) -> Deck:
     cards = read_cards(path)
     openings = [index for index, card in enumerate(cards) if card.keyword == "STEP"]
     _check_step(path, "the last step", last_step, len(openings))
@@ -59,7 +72,7 @@ def read_deck(
     directions = read_directions(model)
     has_mass = np.array([material.density is not None for material in materials])
     creeps = any(material.norton for material in materials)
-    return Problem(
+    problem = Problem(
         mesh=model.mesh,
         materials=tuple(
             replace(one, coldest=min(one.coldest, coldest), hottest=max(one.hottest, hottest))
@@ -73,6 +86,7 @@ def read_deck(
         times=np.concatenate([step.times for step in steps]),
         creep_clock=creep_clock(steps, creep_power) if creeps else None,
     )
+    return Deck(problem, deck_unit(cards), frame_amplitudes(steps, heating))
 
 
 def _check_step(path: Path, role: str, number: int | None, count: int) -> None:

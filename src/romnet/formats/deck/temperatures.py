@@ -1,6 +1,5 @@
 """The temperatures of a deck, split into the input field and what stays fixed."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from romnet.formats.deck.cards import Card
 from romnet.formats.deck.history import Passage, condensed, follow, gather
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.steps import Step
-from romnet.mechanics.corners import from_corners
+from romnet.formats.deck.thermal_results import from_results
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.problem import Heating
 
@@ -26,7 +25,8 @@ def read_heating(
         nodes, values = model.nodes.targets(scope, card, 1, 1)
         return nodes, values[:, 0]
 
-    entries = gather(steps, ("TEMPERATURE",), read)
+    files = from_results(model, steps)
+    entries = gather(steps, ("TEMPERATURE",), lambda card: files.get(card) or read(card))
     used = model.mesh.used_nodes
     initial = np.full(len(model.mesh.xyz), np.nan)
     for scope, card in model.each("INITIALCONDITIONS"):
@@ -57,7 +57,6 @@ def read_heating(
     chosen = max(range(len(steps)), key=rank) if field_step is None else field_step - 1
     field = passages[chosen].at(peaks[chosen][1])
     hottest = [passage.at(peak[1]) for passage, peak in zip(passages, peaks, strict=True)]
-    _warn_of_mid_sides(model, [initial, *hottest], 0.05 * (high - low) + 1e-9 * abs(high))
     shares = _shares(passages, hottest, chosen, initial)
     remainder = (
         [
@@ -76,18 +75,6 @@ def read_heating(
         fixed=tuple(replace(frame, values=frame.values + initial) for frame in fixed),
     )
     return heating, float(low), float(high)
-
-
-def _warn_of_mid_sides(model: Model, frames: list[Floats], tolerance: float) -> None:
-    blend = from_corners(model.mesh)
-    gaps = np.max([abs(blend @ frame - frame) for frame in frames], axis=0)
-    if gaps.max() > tolerance:
-        warnings.warn(
-            f"{model.path}: mid-side node {model.mesh.node_ids[gaps.argmax()]} is {gaps.max():.3g} "
-            "degrees from the mean of its corners. romnet interpolates temperatures from the "
-            "corners, so its answer differs from CalculiX's. Refine the mesh there.",
-            stacklevel=1,
-        )
 
 
 def _shares(

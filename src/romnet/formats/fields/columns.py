@@ -1,75 +1,143 @@
 """Temperatures in a table: a row for each node or point."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.source import (
+from romnet.formats.fields.names import (
     NODE,
-    TEMPERATURE,
-    UNIT,
-    Source,
+    TIME,
+    Kind,
+    Label,
+    check_title,
     choose,
     common_unit,
+    label,
     named,
-    whole_numbers,
 )
-from romnet.formats.tables import read_table
+from romnet.formats.fields.source import Source, Times, check_resampled, stamped, whole_numbers
+from romnet.formats.tables import Table, read_table
 
-_UNHEADED = {1: "T", 2: "node T", 4: "x y z T", 5: "node x y z T"}
+_UNHEADED = {1: "values", 2: "node values", 4: "x y z values", 5: "node x y z values"}
 _AXES = [
-    rf"{a}(coord|coordinate|location)?|(coord|position){a}|points{i}" for i, a in enumerate("xyz")
+    rf"{a}(coord|coordinate|location|position|pos)?(mm?)?|points{i}"
+    rf"|(coords?|coordinates?|position|centroid|cellcenters?){a}"
+    for i, a in enumerate("xyz")
 ]
+
+
+class _Columns:
+    """The named columns of a table. Those that place the values are taken out one by one."""
+
+    def __init__(self, table: Table) -> None:
+        headings = list(table.headings)
+        if not any(headings):
+            if len(headings) not in _UNHEADED:
+                raise InputError("the columns have no names. Add a header, such as node,T.")
+            headings = _UNHEADED[len(headings)].split()
+        self.table, self.left = table, dict[Label, int]()
+        for index, heading in enumerate(headings):
+            if (first := headings.index(heading)) == index and heading:
+                self.left[label(heading)] = index
+            elif heading and not np.array_equal(*table.values.T[[first, index]], equal_nan=True):
+                raise InputError(f"several columns are named {heading!r}. Rename or remove one.")
+
+    def take(self, pattern: str) -> Floats | None:
+        if len(found := named(pattern, self.left)) > 1:
+            raise InputError(
+                f"{found[0].text!r} and {found[1].text!r} both place the values. Keep one."
+            )
+        return self.table.column(self.left.pop(found[0])) if found else None
+
+    def take_points(self) -> Floats | None:
+        """STAR-CCM+ adds X, Y and Z to any Position or Centroid that was exported."""
+        plain = all(named(axis, self.left) for axis in "xyz")
+        axes = [self.take(axis) for axis in ("xyz" if plain else _AXES)]
+        found = [axis for axis in axes if axis is not None]
+        return np.column_stack(found) if len(found) == 3 else None
+
+    def take_times(self) -> Times | None:
+        """A small t is the time, unless nothing else could be the temperature."""
+        heat = [one for one in self.left if one.kind <= Kind.IN_DEGREES and one.name != "t"]
+        small = [one for one in self.left if one.name == "t" and heat and not one.unit]
+        found = [one for one in named(TIME, self.left) + small if one.time is None]
+        if not found or self.left[found[0]] in self.table.faults:
+            return None
+        return Times(self.table.column(self.left.pop(found[0])), found[0].seconds)
+
+    def take_units(self) -> list[str]:
+        """The cells of a column `unit`, as notes."""
+        found = [self.left.pop(one) for one in named("(temperature)?units?", self.left)]
+        return [f"unit: {word}" for index in found for word in self.table.words.get(index, ())]
 
 
 def open_table(path: Path, wanted: str | None, size: int) -> Source:
     table = read_table(path)
-    names = list(table.names)
-    if not any(names):
-        if len(names) not in _UNHEADED:
-            raise InputError("the columns have no names. Add a header, such as node,temperature.")
-        names = _UNHEADED[len(names)].split()
-    if twice := [name for name in filter(None, set(names)) if names.count(name) > 1]:
-        raise InputError(f"several columns are named {twice[0]!r}. Rename or remove one.")
-    others = list(filter(None, names))
-
-    def take(pattern: str) -> int | None:
-        if len(found := named(pattern, others)) > 1:
-            raise InputError(f"{found[0]!r} and {found[1]!r} both place the values. Keep one.")
-        if found:
-            others.remove(found[0])
-        return names.index(found[0]) if found else None
-
-    node, axes = take(NODE), [axis for axis in map(take, _AXES) if axis is not None]
-    ids = None if node is None else whole_numbers(table.column(node))
-    points = np.column_stack([table.column(axis) for axis in axes]) if len(axes) == 3 else None
-    if ids is None and points is None and len(names) > 1:
+    columns = _Columns(table)
+    numbers, points = columns.take(NODE), columns.take_points()
+    ids = None if numbers is None else whole_numbers(numbers)
+    if (valid := columns.take("vtkvalidpointmask")) is not None:
+        check_resampled(valid, points)
+    clock, notes = columns.take_times(), [*table.notes, *columns.take_units()]
+    if ids is None and points is None and len(table.names) > 1:
         raise InputError(
-            f"no column says where the values are; the header has {', '.join(names[:10])}. "
+            f"no column says where the values are; the header has {', '.join(table.names[:10])}. "
             "Name one 'node', or three 'x', 'y' and 'z'."
         )
-    if points is not None and 2 * len(np.unique(points, axis=0)) <= len(points):
-        raise InputError("most points are repeated. Give each time or run its own file or column.")
+    chosen = choose(list(columns.left), wanted, "column", numbered=True)
+    if wanted is None:
+        check_title(chosen, notes)
+    for one in chosen:
+        if one.letter in ("c", "f", "k", "r") and not one.unit:
+            raise InputError(
+                f"the {one.letter} of the column {one.text!r} may be a unit or a label. Add the "
+                f"unit in brackets, as in '{one.text} [C]'."
+            )
+    values = np.stack([table.column(columns.left[one]) for one in chosen])
+    times, rows = stamped(chosen), np.arange(values.shape[1])
+    if clock is not None and np.ptp(clock.values):
+        places = np.column_stack([a for a in (ids, points) if a is not None])
+        grid = _rows_by_time(clock.values, places)
+        rows, times = grid[0], replace(clock, values=clock.values[grid[:, 0]])
+        values = values[0, grid] if len(chosen) == 1 else values[:, grid]
+    elif points is not None:
+        rows = _rows_once(points, values)
+        values = values[:, rows]
+    return Source(
+        values.shape,
+        values.__getitem__,
+        None if ids is None else ids[rows],
+        None if points is None else points[rows],
+        unit=common_unit(chosen, notes),
+        times=times,
+    )
 
-    series = len({re.sub(r"\d+", "#", name.lower()) for name in others}) == 1  # T1, T2...
-    with_unit = named(f"({TEMPERATURE}){UNIT}", others)  # T_K
-    if wanted is None and with_unit:
-        others = list(dict.fromkeys(named(TEMPERATURE, others) + with_unit))
-    chosen = others if series and wanted is None else choose(others, wanted, "column")
-    columns = [names.index(name) for name in chosen]
-    unit = common_unit(table.units[at] or _last_word(names[at]) for at in columns)
-    values = np.stack([table.column(column) for column in columns])
-    return Source(values.shape, values.__getitem__, ids, points, unit=unit)
+
+def _rows_by_time(times: Floats, places: Floats) -> Ints:
+    """(times, places): the rows of a table that lists every place again for each time."""
+    order = np.lexsort([*places.T[::-1], times])
+    groups = np.split(order, np.flatnonzero(np.diff(times[order])) + 1)
+    for rows in groups:
+        if not np.array_equal(places[rows], places[groups[0]]):
+            raise InputError(
+                f"the time {times[rows[0]]:g} has other nodes or points than the time "
+                f"{times[order[0]]:g}. List the same ones at every time."
+            )
+    return np.array(groups)[:, np.argsort(groups[0])]
 
 
-def _last_word(name: str) -> str:
-    """Which may be a unit."""
-    *stem, last = re.split(r"[\s_/]", name)
-    if stem and last in ("c", "f", "k", "r") and not named(TEMPERATURE, ["".join(stem)]):
+def _rows_once(points: Floats, values: Floats) -> Ints:
+    """Exports by element repeat their points, with the same values. Other repeats are runs."""
+    if 2 * (distinct := len(np.unique(points, axis=0))) > len(points):
+        return np.arange(len(points))
+    rounded = values.T.round(3)
+    rows = np.sort(np.unique(np.hstack([points, rounded]), axis=0, return_index=True)[1])
+    if 2 * distinct <= len(rows):
         raise InputError(
-            f"the {last} of the column {name!r} may be a unit or a label. Add the unit in "
-            f"brackets, as in '{name} [C]'."
+            "most points are repeated, with other values. Add a column 'time', or give each run "
+            "its own file or column."
         )
-    return last if stem else ""
+    return rows

@@ -1,31 +1,25 @@
 """Arrays in memory, .npy, .npz and HDF5. Only the fields that are asked for are read."""
 
 import math
+import re
 import struct
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.source import (
-    NODE,
-    Source,
-    choose,
-    common_unit,
-    named,
-    natural,
-    unit_in_name,
-    whole_numbers,
-)
-from romnet.formats.meshes.hdf5 import check_written
+from romnet.formats.fields.names import NODE, TIME, Label, choose, common_unit, label, named
+from romnet.formats.fields.source import Source, Times, natural, stamped, whole_numbers
+from romnet.formats.meshes.hdf5 import as_text, attribute, check_written, open_hdf5_file
 
 _POINTS = r"xyz|points|nodes|(node)?(coords|coordinates|xyz)|positions?"
+_UNIT = r"(temperature_?|t_?)?units?"
 _WINDOW = 1 << 25  # bytes of a file that are mapped at once
 _MOST_VALUES = 10**8  # in one field
 
@@ -37,6 +31,8 @@ class _Array:
     whole: Callable[[], Any]
     rows: Callable[[Ints], Any]  # increasing indices along the first axis
     unit: str = ""  # as the file states it
+    times: Any = None  # an attribute of it or of its group
+    notes: tuple[str, ...] = ()  # the texts among its attributes and those of its groups
 
 
 def open_memory(values: np.ndarray[Any, Any]) -> Source:
@@ -63,9 +59,7 @@ def open_npz(path: Path, wanted: str | None, size: int) -> Source:
 
 
 def open_hdf5(path: Path, wanted: str | None, size: int) -> Source:
-    import h5py
-
-    file = h5py.File(path, "r")  # it closes with its last user
+    file = open_hdf5_file(path)  # it closes with its last user
     check = cache(lambda name: check_written(file[name]))
 
     def read(name: str, indices: Ints | None = None) -> Any:
@@ -78,12 +72,21 @@ def open_hdf5(path: Path, wanted: str | None, size: int) -> Source:
 
     arrays = {}
     for name, data in _datasets(file, "", set()):
-        get, unit = partial(read, name), data.attrs.get("units", "")
-        unit = unit.decode(errors="replace") if isinstance(unit, bytes) else str(unit)
-        arrays[name] = _Array(data.shape, data.dtype, get, get, unit)
+        get, unit = partial(read, name), as_text(attribute(data, _UNIT))
+        owners = [data, *(file[group.as_posix()] for group in PurePosixPath("/", name).parents)]
+        times = (attribute(owner, "t|times?") for owner in owners)
+        time = next((found for found in times if found is not None), None)
+        notes = tuple(note for owner in owners for note in _notes(owner))
+        arrays[name] = _Array(data.shape, data.dtype, get, get, unit, time, notes)
     source = _among(arrays, wanted, size)
     source.read(np.array([0]))
     return source
+
+
+def _notes(item: Any) -> Iterator[str]:
+    for name in item.attrs:
+        if re.search("unit|title|descr|comment|note|name", name, re.IGNORECASE):
+            yield f"{name}: {as_text(item.attrs[name])}"
 
 
 def _datasets(group: Any, prefix: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
@@ -102,42 +105,68 @@ def _datasets(group: Any, prefix: str, seen: set[int]) -> Iterator[tuple[str, An
         seen.add(hash(item))
         if isinstance(item, h5py.Group):
             yield from _datasets(item, f"{name}/", seen)
-        elif isinstance(item, h5py.Dataset) and item.shape:
+        elif isinstance(item, h5py.Dataset) and item.shape is not None:
             yield name, item
 
 
-def _among(arrays: dict[str, _Array], wanted: str | None, size: int) -> Source:
-    arrays = {
-        name: arrays[name]
-        for name in sorted(arrays, key=natural)
-        if arrays[name].dtype.kind in "fiu" and arrays[name].shape
-    }
+def _among(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
+    """The temperatures among the arrays of a file, with their places, unit and times."""
+    every = {label(name, found[name].unit): found[name] for name in sorted(found, key=natural)}
+    arrays = {one: a for one, a in every.items() if a.dtype.kind in "fiu" and a.shape}
 
     def take(pattern: str, tail: tuple[int, ...]) -> Any:
-        found = [name for name in named(pattern, arrays) if arrays[name].shape[1:] == tail]
+        found = [one for one in named(pattern, arrays) if arrays[one].shape[1:] == tail]
         if len(found) > 1:
-            raise InputError(f"{found[0]} and {found[1]} both place the values. Keep one of them.")
+            raise InputError(
+                f"{found[0].text} and {found[1].text} both place the values. Keep one of them."
+            )
         if found and arrays[found[0]].shape[0] > _MOST_VALUES:
-            raise InputError(f"{found[0]} has over {_MOST_VALUES:,} rows. Save a smaller region.")
+            raise InputError(f"{found[0].text} has over {_MOST_VALUES:,} rows. Save fewer.")
         return np.asarray(arrays.pop(found[0]).whole()) if found else None
 
     points, ids = take(_POINTS, (3,)), take(NODE, ())
     if points is None and all(named(axis, arrays) for axis in "xyz"):
         points = np.column_stack([take(axis, ()) for axis in "xyz"])
     size = len(ids) if ids is not None else size if points is None else len(points)
-    fitting = [name for name, array in arrays.items() if size in array.shape]
-    names = choose(fitting if fitting and wanted is None else list(arrays), wanted, "array")
+    small = [one for one in arrays if one.name.split("/")[-1] == "t" and not one.unit]
+    small = [one for one in small if size not in arrays[one].shape and len(arrays) > 1]
+    clocks = {one: arrays.pop(one) for one in named(TIME, arrays) + small}
+    fitting = [one for one, array in arrays.items() if size in array.shape]
+    chosen = choose(fitting if fitting and wanted is None else list(arrays), wanted, "array")
     if ids is None and points is None:
-        for name in set(fitting) - set(names):
-            numbers = arrays[name].shape == (size,) and arrays[name].dtype.kind != "f"
-            if numbers and len(np.unique(arrays[name].whole())) == size:
-                raise InputError(f"{name} may be node numbers. Name it node_ids, or remove it.")
+        for one in set(fitting) - set(chosen):
+            numbers = arrays[one].shape == (size,) and arrays[one].dtype.kind != "f"
+            if numbers and len(np.unique(arrays[one].whole())) == size:
+                raise InputError(f"{one.text} may be node numbers. Name it node_ids, or remove it.")
+    picked = [arrays[one] for one in chosen]
     source = _source(
-        [arrays[name] for name in names],
+        picked,
         None if ids is None else whole_numbers(ids),
         None if points is None else points.astype(float),
     )
-    return replace(source, unit=common_unit(arrays[n].unit or unit_in_name(n) for n in names))
+    texts = [every[one] for one in named(_UNIT, every) if every[one].dtype.kind in "SUO"]
+    notes = [f"unit: {as_text(a.whole())}" for a in texts if math.prod(a.shape) == 1]
+    times = stamped(chosen) if len(chosen) == source.shape[-2] else None
+    return replace(
+        source,
+        unit=common_unit(chosen, [*notes, *picked[0].notes]),
+        times=times or _times(chosen[0], picked, clocks, source.shape[-2]),
+    )
+
+
+def _times(
+    first: Label, arrays: list[_Array], clocks: dict[Label, _Array], count: int
+) -> Times | None:
+    """The `count` times in the arrays' attributes, or in the nearest array of times."""
+    stated = np.concatenate([np.ravel(array.times) for array in arrays])
+    if stated.dtype.kind in "fiu" and len(stated) == count:
+        return Times(stated.astype(float))
+    fitting = [one for one, array in clocks.items() if math.prod(array.shape) == count]
+    if not fitting:
+        return None
+    beside = [one for one in fitting if first.text.startswith(one.text.rpartition("/")[0])]
+    nearest = max(beside or fitting, key=lambda one: one.text.count("/"))
+    return Times(np.ravel(clocks[nearest].whole()).astype(float), nearest.seconds)
 
 
 def _source(arrays: list[_Array], ids: Ints | None = None, points: Floats | None = None) -> Source:

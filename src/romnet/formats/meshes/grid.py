@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +29,27 @@ class Grid:
     arrays: dict[str, Floats]  # (its own times, nodes)
     times: Floats | None
     node_sets: dict[str, Ints] = field(default_factory=dict)
+    cell_ids: Ints = field(default_factory=lambda: np.empty(0, int))  # in the order of the file
+    cell_arrays: dict[str, Floats] = field(default_factory=dict)  # (its own times, cells)
+    array_times: dict[str, Floats] = field(default_factory=dict)  # where the file states them
+    units: dict[str, str] = field(default_factory=dict)  # of the arrays, as written
+    valid: Floats | None = None  # ParaView's mask: 0 at the points that resampling missed
 
     def mesh(self, source: Path) -> Mesh:
         ids = np.arange(1, len(self.xyz) + 1) if self.node_ids is None else self.node_ids
         mesh = assemble(source, ids, self.xyz, self.cells, self.node_sets)
         return checked(mesh, source, any_hand=True)
+
+
+def stated_unit(item: Element) -> str:
+    """The unit of an array: in an attribute, VTK's InformationKey or XDMF's Information."""
+    stated = dict(item.attrib)
+    for note in item:
+        if note.tag.startswith("Information"):
+            name = note.get("name") or note.get("Name", "")
+            stated[name] = note.get("Value") or "".join(note.itertext()).strip()
+    names = ("unit", "units", "units_label")
+    return next((value for name, value in stated.items() if name.lower() in names), "")
 
 
 def numbers_name(names: Iterable[str], known: tuple[str, ...]) -> str | None:

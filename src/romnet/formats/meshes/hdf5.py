@@ -1,6 +1,7 @@
 """Reading HDF5 datasets whose headers may lie."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,25 @@ from numpy.typing import NDArray
 from romnet.errors import InputError
 
 _BEST_COMPRESSION = 1100  # deflate reaches 1032
+
+
+def open_hdf5_file(path: Path) -> Any:
+    """An `h5py.File` to read. It takes no lock, which network drives often cannot give."""
+    import h5py
+
+    return h5py.File(path, "r", locking=False)
+
+
+def attribute(item: Any, pattern: str) -> Any:
+    """The first attribute of a dataset or group whose name matches in any case, or None."""
+    name = next((n for n in item.attrs if re.fullmatch(pattern, n, re.IGNORECASE)), None)
+    return None if name is None else item.attrs[name]
+
+
+def as_text(value: Any) -> str:
+    """HDF5 and NumPy keep text as str, as bytes, or as an array of one of them."""
+    parts = [] if value is None else np.ravel(value)[:10].tolist()
+    return " ".join(p.decode(errors="replace") if isinstance(p, bytes) else str(p) for p in parts)
 
 
 def stored(dataset: Any, selection: Any = ()) -> NDArray[Any]:
@@ -26,8 +46,6 @@ def stored(dataset: Any, selection: Any = ()) -> NDArray[Any]:
 
 def check_written(dataset: Any) -> None:
     """HDF5 answers with zeros for a part that was never written, or whose source file is gone."""
-    import h5py
-
     path = Path(dataset.file.filename)
     if dataset.is_virtual:
         sources = dataset.virtual_sources()
@@ -36,7 +54,7 @@ def check_written(dataset: Any) -> None:
             lost = f"{path}: {dataset.name} takes values from {inner} in {places[0]}"
             if not (found := [place for place in places if place.is_file()]):
                 raise InputError(f"{lost}. Put that file there.")
-            with h5py.File(found[0], "r") as file:
+            with open_hdf5_file(found[0]) as file:
                 if inner not in file:
                     raise InputError(f"{lost}, which lacks it. Write that file again.")
                 check_written(file[inner])

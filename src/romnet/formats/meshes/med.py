@@ -10,7 +10,7 @@ from romnet.arrays import Ints
 from romnet.errors import InputError
 from romnet.formats.meshes.cells import Cells, assemble, rows_by_value
 from romnet.formats.meshes.checks import mirror_order
-from romnet.formats.meshes.hdf5 import stored
+from romnet.formats.meshes.hdf5 import open_hdf5_file, stored
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.shapes import SHAPES
 
@@ -31,9 +31,7 @@ _TYPES = {
 
 
 def read_med(path: Path) -> Mesh:
-    import h5py
-
-    with h5py.File(path, "r") as file:
+    with open_hdf5_file(path) as file:
         if len(names := list(file.get("ENS_MAA", ()))) != 1:
             raise InputError(
                 f"{path} holds {len(names)} meshes ({', '.join(names)}), and romnet needs one. "

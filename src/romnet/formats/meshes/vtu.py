@@ -4,6 +4,7 @@ import base64
 import lzma
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,7 +13,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from romnet.arrays import Ints
+from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.meshes.cells import Cells, first_copy, parsed, rows_by_value
 from romnet.formats.meshes.grid import (
@@ -20,6 +21,7 @@ from romnet.formats.meshes.grid import (
     NODE_NUMBERS,
     Grid,
     numbers_name,
+    stated_unit,
     user_numbers,
 )
 
@@ -37,7 +39,8 @@ _FAMILIES = {
     "polyhedron": (15, 16, 41, 42),
 }
 _FAMILY = {code: family for family, codes in _FAMILIES.items() for code in codes}
-_VOXEL = 11
+_VOXEL, _POLYGON = 11, 7
+_OTHER_POLY_CELLS = ("NumberOfVerts", "NumberOfLines", "NumberOfStrips")
 _VALID = "vtkValidPointMask"  # 0 where resampling found no source, and wrote 0 for every value
 _DECOMPRESSORS: dict[str, Any] = {
     "vtkZLibDataCompressor": zlib.decompressobj,
@@ -119,7 +122,11 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
     if not (pieces := [piece for piece in pieces if int(piece.attrib["NumberOfPoints"])]):
         raise InputError(f"{path} holds no points of an unstructured grid. Save the mesh as one.")
     points = [int(piece.attrib["NumberOfPoints"]) for piece in pieces]
-    cells = [int(piece.get("NumberOfCells", 0)) for piece in pieces]
+    surface = pieces[0].find("Polys") is not None
+    # A surface's faces serve only its cell data, which vertices, lines and strips would share.
+    faces = with_arrays and not any(int(p.get(n, 0)) for p in pieces for n in _OTHER_POLY_CELLS)
+    part, counter = ("Polys", "NumberOfPolys") if surface and faces else ("Cells", "NumberOfCells")
+    cells = [int(piece.get(counter, 0)) for piece in pieces]
 
     def joined(part: str, name: str | None, counts: list[int]) -> NDArray[Any]:
         return np.concatenate(
@@ -132,26 +139,36 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
     xyz = joined("Points", None, [3 * count for count in points]).reshape(-1, 3).astype(float)
     names = _scalars(pieces[0], "PointData")
     node_ids = user_numbers(names, NODE_NUMBERS, lambda n: joined("PointData", n, points), len(xyz))
-    arrays = {
-        name: joined("PointData", name, points).astype(float)[None]
-        for name in names
-        if with_arrays and name != numbers_name(names, NODE_NUMBERS) and not name.startswith("vtk")
-    }
-    if arrays and _VALID in names:
-        outside = joined("PointData", _VALID, points) == 0
-        arrays = {name: np.where(outside, np.nan, values) for name, values in arrays.items()}
+
+    def scalars(part: str, counts: list[int], numbers: tuple[str, ...]) -> dict[str, Floats]:
+        names = _scalars(pieces[0], part) if with_arrays else []
+        return {
+            name: joined(part, name, counts).astype(float)[None]
+            for name in names
+            if name != numbers_name(names, numbers) and not name.startswith("vtk")
+        }
+
     clock = document.root.find("*/FieldData/DataArray[@Name='TimeValue']")
-    times = None if clock is None else document.read(clock, 1).astype(float)
+    items = _arrays(pieces[0], "CellData") | _arrays(pieces[0], "PointData")
+    grid = Grid(
+        xyz,
+        [],
+        node_ids,
+        scalars("PointData", points, NODE_NUMBERS),
+        None if clock is None else document.read(clock, 1).astype(float),
+        units={name: stated_unit(item) for name, item in items.items() if name},
+        valid=joined("PointData", _VALID, points) if _VALID in names else None,
+    )
     if not sum(cells):
-        return Grid(xyz, [], node_ids, arrays, times)
+        return grid
 
     sizes, nodes = [], []
     for piece, count, base, own in zip(
         pieces, cells, np.cumsum([0, *points]), points, strict=False
     ):
         if count:
-            ends = document.read(_arrays(piece, "Cells")["offsets"], count)
-            flat = document.read(_arrays(piece, "Cells")["connectivity"], int(ends[-1]))
+            ends = document.read(_arrays(piece, part)["offsets"], count)
+            flat = document.read(_arrays(piece, part)["connectivity"], int(ends[-1]))
             sizes.append(np.diff(ends, prepend=0))
             if sizes[-1].min() < 0 or ((flat < 0) | (flat >= own)).any():
                 raise ValueError(f"a cell uses a point beyond the {own:,} that it holds")
@@ -165,8 +182,13 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
             wanted = joined("CellData", "vtkGhostType", cells) & 1 == 0
     ids = user_numbers(names, ELEMENT_NUMBERS, lambda n: joined("CellData", n, cells), sum(cells))
     ids = np.arange(1, sum(cells) + 1) if ids is None else ids
-    types = joined("Cells", "types", cells) * wanted
-    return Grid(xyz, _cells(types, np.concatenate(sizes), flat, ids), node_ids, arrays, times)
+    types = (joined(part, "types", cells) if part == "Cells" else _POLYGON) * wanted
+    return replace(
+        grid,
+        cells=_cells(types, np.concatenate(sizes), flat, ids),
+        cell_ids=ids,
+        cell_arrays=scalars("CellData", cells, ELEMENT_NUMBERS),
+    )
 
 
 def _arrays(piece: Element, part: str) -> dict[str | None, Element]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -20,9 +21,10 @@ from romnet.formats.meshes.grid import (
     NODE_NUMBERS,
     Grid,
     numbers_name,
+    stated_unit,
     user_numbers,
 )
-from romnet.formats.meshes.hdf5 import stored
+from romnet.formats.meshes.hdf5 import as_text, attribute, open_hdf5_file, stored
 
 # The code in a mixed topology: family, number of nodes (0 if the file gives it), names.
 _TYPES = {
@@ -81,6 +83,15 @@ class _Document(ExitStack):
         starts = self._read(slab).reshape(3, -1).T.astype(int)
         return self._read(source, tuple(slice(a, a + n * by, by) for a, by, n in starts)).ravel()
 
+    def unit(self, array: Element) -> str:
+        """What an Attribute states, or else its HDF5 dataset."""
+        item = self.resolved(array.findall("DataItem")[0])
+        unit = stated_unit(array) or stated_unit(item)
+        if unit or _option(item, "Format") != "hdf":
+            return unit
+        name, _, inner = (item.text or "").strip().rpartition(":")
+        return as_text(attribute(self._hdf5(name)[inner], "units?"))
+
     def _read(self, item: Element, selection: tuple[slice, ...] = ()) -> NDArray[Any]:
         text, form = (item.text or "").strip(), _option(item, "Format")
         shape = [int(size) for size in item.get("Dimensions", "").split()]
@@ -105,10 +116,8 @@ class _Document(ExitStack):
         return heavy
 
     def _hdf5(self, name: str) -> Any:
-        import h5py
-
         if name not in self._files:
-            self._files[name] = self.enter_context(h5py.File(self._beside(name), "r"))
+            self._files[name] = self.enter_context(open_hdf5_file(self._beside(name)))
         return self._files[name]
 
 
@@ -153,8 +162,9 @@ def read_xdmf(path: Path, with_arrays: bool) -> Grid:
         for grid in leaves:
             if grid not in clock and grid is not main and grid.find("Topology") is not None:
                 _add_tags(document, grid, cells)
-        arrays, times = _series(document, leaves, clock, len(xyz)) if with_arrays else ({}, None)
-        return Grid(xyz, cells, node_ids, arrays, times, _sets(document, main, "node", len(xyz)))
+        sets = _sets(document, main, "node", len(xyz))
+        whole = Grid(xyz, cells, node_ids, {}, None, sets, cell_ids=ids)
+        return _with_arrays(whole, document, leaves, clock) if with_arrays else whole
 
 
 def _temporal(grid: Element) -> bool:
@@ -268,13 +278,44 @@ def _add_tags(document: _Document, grid: Element, cells: list[Cells]) -> None:
                     raise ValueError(f"{name!r} marks cells that are not in the mesh")
 
 
+def _with_arrays(
+    whole: Grid, document: _Document, leaves: list[Element], clock: dict[Element, float]
+) -> Grid:
+    at_nodes = _series(document, leaves, clock, "node", len(whole.xyz))
+    at_cells = _series(document, leaves, clock, "cell", len(whole.cell_ids))
+    own = {name: [t for t in one if t is not None] for name, one in (at_cells | at_nodes).items()}
+    times = sorted({time for listed in own.values() for time in listed})
+    counted = document.root.find(".//Time") is None  # then `clock` only numbers the grids
+    items = {
+        name: item
+        for centre, found in (("cell", at_cells), ("node", at_nodes))
+        for grid in leaves
+        for name, item in _attributes(grid, centre).items()
+        if name in found
+    }
+    return replace(
+        whole,
+        arrays={name: _in_order(series) for name, series in at_nodes.items()},
+        cell_arrays={name: _in_order(series) for name, series in at_cells.items()},
+        times=np.array(times) if times else None,
+        array_times={name: np.sort(ours) for name, ours in own.items() if ours and not counted},
+        units={name: document.unit(item) for name, item in items.items()},
+    )
+
+
+def _in_order(series: dict[float | None, Floats]) -> Floats:
+    times = sorted(time for time in series if time is not None)
+    return np.array([series[time] for time in times] or [series[None]], dtype=float)
+
+
 def _series(
-    document: _Document, leaves: list[Element], clock: dict[Element, float], count: int
-) -> tuple[dict[str, Floats], Floats | None]:
+    document: _Document, leaves: list[Element], clock: dict[Element, float], centre: str, count: int
+) -> dict[str, dict[float | None, Floats]]:
+    """For each scalar array on the nodes or on the cells, its values at each time."""
     found: dict[str, dict[float | None, Floats]] = defaultdict(dict)
     for grid in leaves:
-        items = _attributes(grid, "node")
-        items.pop(numbers_name(items, NODE_NUMBERS) or "", None)
+        items = _attributes(grid, centre)
+        items.pop(numbers_name(items, (*NODE_NUMBERS, *ELEMENT_NUMBERS)) or "", None)
         for name, item in items.items():
             if len(values := document.values(item)) == count:
                 earlier = found[name].setdefault(clock.get(grid), values)
@@ -283,11 +324,6 @@ def _series(
                         f"{document.path}: several grids give {name!r} for the same time "
                         f"({clock.get(grid, 'none stated')}). Give each its own time or name."
                     )
-            elif len(values) % count:
+            elif centre == "node" and len(values) % count:
                 raise ValueError(f"{name!r} has {len(values):,} values for {count:,} nodes")
-    times = sorted({time for series in found.values() for time in series if time is not None})
-    arrays = {}
-    for name, series in found.items():
-        own = [series[time] for time in times if time in series]
-        arrays[name] = np.array(own or [series[None]], dtype=float)
-    return arrays, np.array(times) if times else None
+    return found

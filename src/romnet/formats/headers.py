@@ -1,0 +1,86 @@
+"""The top of a table: its titles, the names and units of its columns, and its first numbers."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from romnet.errors import InputError
+from romnet.formats.numerals import is_number
+from romnet.formats.units import temperature_unit
+
+Row = tuple[int, list[str]]  # a line number and its cells
+
+COMMENT = ("#", "%", "//")
+_MOST_COLUMNS = 50  # these tell where the numbers start
+_NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[{](.*)[)\]}]|(?: in | / |, )(.+))")
+_UNIT = re.compile(r"[(\[].*[)\]]|[kmg]?pa|[km]si|[cm]?m|[-%s]|\S+/\S+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    start: int  # which of the rows the numbers start on
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    headings: tuple[str, ...]
+    titles: tuple[str, ...]
+
+
+def read_header(path: Path, rows: list[Row]) -> Header:
+    numeric = [[is_number(cell) for cell in row[:_MOST_COLUMNS] if cell] for _, row in rows]
+    commented = [row[0].startswith(COMMENT) for _, row in rows]
+    plain = [i for i, flags in enumerate(numeric) if any(flags) and not commented[i]]
+    if not plain:
+        raise InputError(
+            f"{path} has no row of numbers in its first {len(rows)} rows. "
+            "Give it a header, and the numbers below."
+        )
+    usual = min(2, np.median([len(numeric[i]) for i in plain]))
+    wide = [len(flags) >= usual for flags in numeric]
+    data = [i for i in plain if wide[i]]
+    # A title may hold a number too: then a row of words, the header, still follows it.
+    words = [i for i, flags in enumerate(numeric) if wide[i] and not any(flags) and i < data[-1]]
+    leading = [i for i in data if numeric[i][0] and (all(numeric[i]) or not words or i > words[0])]
+    below_words = [i for i in data if words and i > words[0] and not commented[words[0]]]
+    start = min(leading[:1] + below_words[:1] or data[1:2] or data)
+    width = len(rows[start][1])
+    above = {}
+    for index, (_, row) in enumerate(rows[:start]):
+        if row[0] in COMMENT and len(row) > width:
+            row = row[1:]
+        if commented[index] and (len(row) < width or any(numeric[index])):
+            continue
+        if wide[index] or _is_unit(row[-1]):
+            above[index] = row
+    below: list[str] = []
+    if len(above) > 1 and _are_units(above[max(above)]):
+        below = [cell.strip("()[]") for cell in above.pop(max(above))]
+    cells = above[max(above)] if above else [""] * width
+    written = [" ".join(cell[:200].lstrip("#%/ ").split()) for cell in cells]
+    below = (below + [""] * len(cells))[: len(cells)]
+    named = [_name_and_unit(heading) for heading in written]
+    return Header(
+        start,
+        tuple(name for name, _ in named),
+        tuple(inline or unit for (_, inline), unit in zip(named, below, strict=True)),
+        tuple(f"{h} [{unit}]" if h and unit else h for h, unit in zip(written, below, strict=True)),
+        tuple(" ".join(row) for _, row in _titles(rows[:start], max(above, default=-1), below)),
+    )
+
+
+def _titles(rows: list[Row], heading: int, units: list[str]) -> list[Row]:
+    return [row for i, row in enumerate(rows) if i != heading and (i < heading or not any(units))]
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell) or temperature_unit(cell))
+
+
+def _are_units(row: list[str]) -> bool:
+    return 2 * sum(map(_is_unit, row)) >= sum(map(bool, row))
+
+
+def _name_and_unit(heading: str) -> tuple[str, str]:
+    match = _NAME_AND_UNIT.fullmatch(heading)
+    return (match[1].strip(), match[2] or match[3] or "") if match and match[1] else (heading, "")
