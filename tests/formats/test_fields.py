@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 from boxes import box, sector, stacked, together
+from field_files import table, vtu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,33 +24,8 @@ def linear(xyz):
     return 600 + xyz @ [1.0, -2.0, 3.0]
 
 
-def table(path, header, *columns):
-    np.savetxt(path, np.column_stack(columns), "%.17g", ",", header=header, comments="")
-    return path
-
-
 def cloud(path, xyz):
     return table(path, "x,y,z,temperature", xyz, linear(xyz))
-
-
-def vtu(path, mesh, **arrays):
-    def data(name, values, kind="Float64", width=1):
-        text = " ".join(map(str, np.ravel(values)))
-        tag = f'type="{kind}" Name="{name}" NumberOfComponents="{width}" format="ascii"'
-        return f"<DataArray {tag}>{text}</DataArray>"
-
-    cells = mesh.blocks[0].nodes
-    path.write_text(
-        '<VTKFile type="UnstructuredGrid"><UnstructuredGrid>'
-        f'<Piece NumberOfPoints="{len(mesh.xyz)}" NumberOfCells="{len(cells)}">'
-        f"<Points>{data('Points', mesh.xyz, width=3)}</Points>"
-        f"<Cells>{data('connectivity', cells, 'Int64')}"
-        f"{data('offsets', 8 * np.arange(1, len(cells) + 1), 'Int64')}"
-        f"{data('types', [12] * len(cells), 'UInt8')}</Cells>"
-        f"<PointData>{''.join(data(*item) for item in arrays.items())}</PointData>"
-        "</Piece></UnstructuredGrid></VTKFile>"
-    )
-    return path
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".h5", ".csv"])
@@ -293,7 +269,9 @@ def test_the_unit_of_an_array_is_converted(tmp_path):
 def test_points_that_resampling_missed_are_refused(tmp_path):
     mesh, valid = box("hex8", (1, 1, 1)), 1 * (np.arange(8) != 2)
     path = vtu(tmp_path / "f.vtu", mesh, T=600 * valid, vtkValidPointMask=valid)
-    with pytest.raises(InputError, match="vtkValidPointMask is 0 at 1 of its points, such as point 2"):
+    with pytest.raises(
+        InputError, match="vtkValidPointMask is 0 at 1 of its points, such as point 2"
+    ):
         open_fields(path, mesh)[0]
 
 

@@ -29,9 +29,6 @@ def _idle(root: Key, keys: schema.StudyFile) -> Iterator[tuple[Key, str]]:
     for name, history in keys.amplitudes.items():
         if "cycle_start" in history.model_fields_set and "cycles" not in history.model_fields_set:
             yield root / "amplitudes" / name / "cycle_start", "the amplitude has no `cycles`"
-    for name, material in keys.materials.items():
-        if material.unused_columns and material.table is None:
-            yield root / "materials" / name / "unused_columns", "the material has no `table`"
     own = [material.failure_strain for material in keys.materials.values()]
     if keys.failure_strain and keys.mesh and own and all(own):
         yield root / "failure_strain", "every material has its own"
