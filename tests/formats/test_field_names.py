@@ -38,6 +38,7 @@ def kelvins(source):
         ("C", "Inlet in K\nnode,T [C]"),
         ("C", "node,T\n-,℃"),
         ("C", "node,T\n,Celsius"),
+        ("C", "node,T [C]\n[-],[-]"),
         ("K", "Variant (C), copyright (C) 2024\nnode,T"),
     ],
 )
@@ -122,3 +123,5 @@ def test_hdf5_is_read_where_it_cannot_be_locked(tmp_path):
     with data.open("rb") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         assert_allclose(open_fields(tmp_path, MESH)[:], [CELSIUS] * 3)
+    with h5py.File(data, "r"):  # as the calling program may have it
+        assert_allclose(open_fields(data, MESH)[0], CELSIUS)

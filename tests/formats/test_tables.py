@@ -34,6 +34,7 @@ def read(tmp_path_factory):
         "Grade\t355\nT\tE\n20\t210000\n600,5\t1,5e-5\n",
         "#  T [C]   E\n  20   210000\n  600.5  1.5D-5\n",
         "name,T,E\nS355,20,210000\n# checked\nS355,600.5,1.5e-5\n",
+        "% Nodes,2\n% Dimension,3\n% T,E\n20,210000\n\uff16\uff10\uff10\uff0e\uff15,1.5e-5\n",
         "T (°C),E\n20,210000\n600.5,1.5e-5\n".encode("cp1252"),
     ],
 )
@@ -62,6 +63,8 @@ def test_a_table_without_header_loses_no_row(read):
         ("t;e\n0.5;210,000\n1,5;3\n", "ambiguous"),
         ("t,e\n20,1\n30,1,5\n", "line 3 has 3 cells, but the header has 2"),
         ("t,e\n20,1\n30,\n", "line 3, column 'e' is empty"),
+        ("t,e\n20,\n30,1\n40,2\n", "line 2, column 'e' is empty"),
+        ("e,t\n1,20\n#DIV/0!,30\n2,40\n", "line 3.*not a finite number"),
         ("t,e\n20,1\n30,nan\n", "line 3.*not a finite number"),
         ("t,e\n20,1e999\n", "not a finite number"),
         ("t,e\n20,12 MPa\n30,4\n", "line 2.*its unit in the header"),

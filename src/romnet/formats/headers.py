@@ -12,7 +12,8 @@ from romnet.formats.units import temperature_unit
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
-COMMENT = ("#", "%", "//")
+_MARKS = ("#", "%", "//")
+_COMMENT = re.compile(r"%|//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _MOST_COLUMNS = 50  # these tell where the numbers start
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[{](.*)[)\]}]|(?: in | / |, )(.+))")
 _UNIT = re.compile(r"[(\[].*[)\]]|[kmg]?pa|[km]si|[cm]?m|[-%s]|\S+/\S+", re.IGNORECASE)
@@ -27,14 +28,17 @@ class Header:
     titles: tuple[str, ...]
 
 
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
+
+
 def read_header(path: Path, rows: list[Row]) -> Header:
     numeric = [[is_number(cell) for cell in row[:_MOST_COLUMNS] if cell] for _, row in rows]
-    commented = [row[0].startswith(COMMENT) for _, row in rows]
+    commented = [is_comment(row[0]) for _, row in rows]
     plain = [i for i, flags in enumerate(numeric) if any(flags) and not commented[i]]
     if not plain:
         raise InputError(
-            f"{path} has no row of numbers in its first {len(rows)} rows. "
-            "Give it a header, and the numbers below."
+            f"{path} has no row of numbers near its top. Give it a header, and the numbers below."
         )
     usual = min(2, np.median([len(numeric[i]) for i in plain]))
     wide = [len(flags) >= usual for flags in numeric]
@@ -45,9 +49,11 @@ def read_header(path: Path, rows: list[Row]) -> Header:
     below_words = [i for i in data if words and i > words[0] and not commented[words[0]]]
     start = min(leading[:1] + below_words[:1] or data[1:2] or data)
     width = len(rows[start][1])
+    while words and start - 1 > words[0] and start - 1 in plain and all(numeric[start - 1]):
+        start -= 1  # a first row with empty cells
     above = {}
     for index, (_, row) in enumerate(rows[:start]):
-        if row[0] in COMMENT and len(row) > width:
+        if row[0] in _MARKS and len(row) > width:
             row = row[1:]
         if commented[index] and (len(row) < width or any(numeric[index])):
             continue

@@ -10,7 +10,8 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
-_SPELLINGS = str.maketrans("\u2212dD", "-ee")  # a typeset minus, Fortran's exponent
+# A typeset minus, Fortran's exponent, and the full-width characters of East Asian keyboards.
+_SPELLINGS = str.maketrans("\u2212dD", "-ee") | {0xFEE0 + ord(c): ord(c) for c in "+,-.0123456789"}
 
 
 def number(cell: str, mark: str) -> float | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.headers import COMMENT, Header, Row, read_header
+from romnet.formats.headers import Header, Row, is_comment, read_header
 from romnet.formats.numerals import decimal_mark, is_number, number
 from romnet.formats.sections import data_lines
 
@@ -99,7 +99,7 @@ def _with_notes(table: Table, below: Iterable[str]) -> Table:
 
 
 def _read_text(path: Path, lines: list[str]) -> Table:
-    filled_lines = (line for line in lines if line.strip(" \t,;") and not line.startswith(COMMENT))
+    filled_lines = (line for line in lines if line.strip(" \t,;") and not is_comment(line))
     top = list(islice(filled_lines, _SAMPLE_ROWS))
     separator = max("\t;|, ", key=lambda choice: _fitness(top, choice))
     sample = list(islice(_rows(lines, separator), _SAMPLE_ROWS))
@@ -109,7 +109,7 @@ def _read_text(path: Path, lines: list[str]) -> Table:
     usual = "," if separator == ";" else "."
     body = lines[first - 1 :]
     mark = decimal_mark([c for _, row in sample[start:] for c in row[:_SAMPLE_COLUMNS]], usual)
-    bare = ["" if line.startswith(COMMENT) else line.rstrip(separator + " ") for line in body]
+    bare = ["" if is_comment(line) else line.rstrip(separator + " ") for line in body]
     while bare and not re.search(r"\d", bare[-1]):  # notes under the table
         bare.pop()
     values = _clean_numbers(bare, separator, mark) if mark and bare else None
@@ -167,7 +167,7 @@ def _fitness(lines: list[str], separator: str) -> float:
 def _parse(path: Path, header: Header, rows: list[Row], usual: str) -> Table:
     """Cell by cell, keeping the first fault of each column for whoever asks for that column."""
     names = header.names
-    rows = [row for row in rows if not row[1][0].startswith(COMMENT)] or rows
+    rows = [row for row in rows if not is_comment(row[1][0])] or rows
     while len(rows) > 1 and not any(map(is_number, rows[-1][1])):  # notes under the table
         rows.pop()
     if len(rows) * len(names) > MAX_CELLS:

@@ -104,7 +104,8 @@ def with_frames(problem: Problem, amplitudes: tuple[Curve, ...]) -> Problem:
 
 def heated_deck(nodal: NodalValues, key: Key, keys: schema.Temperature, deck: Deck) -> Problem:
     """The deck's problem, as a transient if the study has times or a transient mean."""
-    problem, amplitudes = deck.problem, ()
+    problem = deck.problem
+    amplitudes: tuple[Curve, ...] = ()
     if keys.times is not None:
         amplitudes = _hats(key, keys.times)
         if keys.times[-1] > (end := problem.times[-1]) * (1 + 1e-9):

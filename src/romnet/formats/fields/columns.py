@@ -42,7 +42,7 @@ class _Columns:
         for index, heading in enumerate(headings):
             if (first := headings.index(heading)) == index and heading:
                 self.left[label(heading)] = index
-            elif heading and not np.array_equal(*table.values.T[[first, index]], equal_nan=True):
+            elif heading and not np.array_equal(table.column(first), table.column(index)):
                 raise InputError(f"several columns are named {heading!r}. Rename or remove one.")
 
     def take(self, pattern: str) -> Floats | None:
@@ -97,9 +97,10 @@ def open_table(path: Path, wanted: str | None, size: int) -> Source:
                 f"unit in brackets, as in '{one.text} [C]'."
             )
     values = np.stack([table.column(columns.left[one]) for one in chosen])
-    times, rows = stamped(chosen), np.arange(values.shape[1])
+    times = stamped(chosen)
+    rows: Ints = np.arange(values.shape[1])
     if clock is not None and np.ptp(clock.values):
-        places = np.column_stack([a for a in (ids, points) if a is not None])
+        places = np.column_stack([a for a in (ids, points) if a is not None]).astype(float)
         grid = _rows_by_time(clock.values, places)
         rows, times = grid[0], replace(clock, values=clock.values[grid[:, 0]])
         values = values[0, grid] if len(chosen) == 1 else values[:, grid]

@@ -32,7 +32,7 @@ _QUANTITY = (
     r"|distance|thickness|concentration"
 )
 _FOREIGN_UNIT = re.compile(
-    r"[kmgµμ]?(pa|bar|psi|si|atm|n|w|j|v|g|m|s|hz)|mk|cm|in|min|h|%|-|\S+ ?/ ?\S.*|.*\^.*",
+    r"[kmgµμ]?(pa|bar|psi|si|atm|n|w|j|v|g|m|s|hz)|mk|cm|in|min|h|%|\S+ ?/ ?\S.*|.*\^.*",
     re.IGNORECASE,
 )
 

@@ -17,7 +17,10 @@ def open_hdf5_file(path: Path) -> Any:
     """An `h5py.File` to read. It takes no lock, which network drives often cannot give."""
     import h5py
 
-    return h5py.File(path, "r", locking=False)
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError:  # HDF5 wants the same choice as the calling program's, if that has it open
+        return h5py.File(path, "r")
 
 
 def attribute(item: Any, pattern: str) -> Any:
