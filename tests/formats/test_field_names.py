@@ -82,9 +82,12 @@ def test_the_unit_among_attributes(tmp_path):
 
 
 OTHERS = ["pressure", "Static Pressure (Pa)", "Velocity", "q [W m^-2]", "temperature gradient"]
+OTHERS += ["TemperatureError", "gradT"]
 
 
-@pytest.mark.parametrize("name", [*OTHERS, "T [MPa]", "p", "S_Mises", "nu_t", "Gas temperature"])
+@pytest.mark.parametrize(
+    "name", [*OTHERS, "T [MPa]", "p", "S_Mises", "nu_t", "dT", "Gas temperature"]
+)
 def test_another_quantity_is_never_the_temperature(tmp_path, name):
     table(tmp_path / "f.csv", f"node,{name}", MESH.node_ids, CELSIUS)
     vtu(tmp_path / "f.vtu", MESH, **{name: CELSIUS})

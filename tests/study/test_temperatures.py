@@ -7,7 +7,8 @@ import pytest
 from field_files import frd, table
 from numpy.testing import assert_allclose
 
-from romnet.api.fields import as_study, given
+from romnet.api.fields import given
+from romnet.api.storage import read_model, write_model
 from romnet.errors import InputError
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.study import Study
@@ -139,18 +140,18 @@ def test_a_deviation_in_fahrenheit_is_scaled_and_not_shifted(folder, load):
 
 
 def test_a_deck_with_a_transient_takes_transients_and_single_fields(folder):
-    study = Study.load(path := folder / "blade.inp")
+    study = Study.load(folder / "blade.inp")
     mesh, times = study.problem.mesh, [0.5, 1, 1.5, 2]
     run = frd(folder / "run.frd", mesh, [(1, 0.5, 100), (1, 1.5, 700), (2, 2, 200)])
     for source in run, np.full((1, 2, len(mesh.xyz)), [[400.0], [200.0]]):
-        transient = as_study(path, fields=source)
+        transient = study.taking(source)
         (field,) = taken(transient, source)
         assert_allclose(history(transient.problem, field, times), [210, 400, 300, 200])
     assert_allclose(transient.problem.heating.mean[:, 0], [300, 500])
-    single = as_study(path, fields=f"{run}:last")
+    single = study.taking(f"{run}:last")
     (field,) = taken(single, f"{run}:last")
     assert_allclose(history(single.problem, field, times), [160, 300, 250, 200])
-    assert len(taken(as_study(path, fields=f"{run}:untimed"), f"{run}:untimed")) == 3
+    assert len(taken(study.taking(f"{run}:untimed"), f"{run}:untimed")) == 3
     with pytest.raises(InputError, match="holds a transient, but single fields are taken"):
         taken(study, run)
 
@@ -164,7 +165,8 @@ def test_a_deck_with_a_transient_takes_transients_and_single_fields(folder):
         ),
         (
             "*STEP\n*STATIC\n*TEMPERATURE\nNALL, 300",
-            "*AMPLITUDE, NAME=A\n0, .3, .3, 2, 1, 1\n*STEP\n*STATIC\n*TEMPERATURE, AMPLITUDE=A\nNALL, 300",
+            "*AMPLITUDE, NAME=A\n0, .3, .3, 2, 1, 1\n"
+            "*STEP\n*STATIC\n*TEMPERATURE, AMPLITUDE=A\nNALL, 300",
         ),
     ],
 )
@@ -214,3 +216,12 @@ def test_a_file_of_temperatures_that_cannot_serve(folder, load, options, words):
     frd(folder / "heat.frd", load().problem.mesh, [(1, 1, 70)])
     with pytest.raises(InputError, match=rf"blade\.inp, line \d+: .*{words}"):
         Study.load(edited(folder, ("*TEMPERATURE\nNALL, 300.", f"*TEMPERATURE, {options}")))
+
+
+def test_a_stored_study_keeps_how_it_takes_fields(folder, load):
+    study = load("[temperature]\nsource_unit = 'K'\nsource_scale = 1000", top=DECK)
+    write_model(folder / "study.h5", study)
+    again, xyz = read_model(folder / "study.h5"), study.problem.mesh.xyz
+    columns = np.tile([373.15, 673.15], (len(xyz), 1))
+    path = table(folder / "f.csv", "x,y,z,T @ t=0,T @ t=3", xyz / 1000, columns)
+    assert_allclose(taken(again.taking(path), path)[0, :, 0], [200, 300])

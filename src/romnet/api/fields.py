@@ -41,12 +41,7 @@ class Named:
         return Named(Subset(self.inputs, np.arange(n)), self.names[:n])
 
 
-def as_study(
-    study: Study | PathLike, last_step: int | None = None, fields: FieldSource | None = None
-) -> Study:
-    """Give the `fields` that it will take: they decide whether a deck's transient is the input."""
-    if fields is not None:
-        return as_study(study, last_step).taking(fields)
+def as_study(study: Study | PathLike, last_step: int | None = None) -> Study:
     if isinstance(study, str | os.PathLike):
         return Study.load(study, last_step=last_step)
     if not isinstance(study, Study):

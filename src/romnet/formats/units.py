@@ -13,10 +13,11 @@ _WORDS = "kelvins?|celsius|celcius|centigrade|fahrenheit|rankine"
 _SPELLING = re.compile(rf"(?:deg(?:rees?)?|grad|o)?({_WORDS}|[ckfr])(?:deg)?")
 # U+FFFD is what is left of a degree sign that was not saved as UTF-8.
 _IN_PROSE = re.compile(
-    rf"(?:[°º˚\ufffd] ?|(?<![a-z])deg(?:rees?)?[ ._]*)([ckfr])(?![a-z])|(?<![a-z])({_WORDS})\b",
+    rf"(?:[°º˚\ufffd] ?|(?<![a-z])deg(?:rees?)?[ ._]*)([ckfr])(?![a-z])|(?<![a-z])({_WORDS})\b"
+    r"(?-i:(?! [A-Z][a-z]))",  # as an author's name would go on
     re.IGNORECASE,
 )
-_LETTER = re.compile(r"(?:[(\[{=:/_,;\t]|\b(?:in|units?) ) *([CKF])(?![\w'-])")
+_LETTER = re.compile(r"(?:[(\[{=:/_,;\t]|\b(?i:in|units?) ) *([CKF])(?![\w'-])")
 _ABOUT_UNITS = re.compile(r"(?i:temp|unit|values)|\bT\b")
 # `20 °C` is one temperature, and `1/K` or `W/(m K)` another quantity. Neither is a field's unit.
 _NO_STATEMENT = re.compile(

@@ -16,15 +16,9 @@ from romnet.study.history import Timeline
 from romnet.study.idle_keys import refuse_idle_keys
 from romnet.study.keys import Key, listing, suggestion
 from romnet.study.materials import assign_regions, build_material
-from romnet.study.temperatures import (
-    NodalValues,
-    build_heating,
-    check_ranges,
-    conventions,
-    heated_deck,
-    unit_of_deck,
-    unit_on_mesh,
-)
+from romnet.study.nodal import NodalValues, conventions
+from romnet.study.temperatures import build_heating, check_ranges, unit_of_deck, unit_on_mesh
+from romnet.study.transients import heated_deck
 
 _WITH_DECK = ("deck", "last_step", "integration", "failure_strain", "materials", "temperature")
 _IN_DECK = {"initial", "amplitude"}  # of [temperature]

@@ -19,7 +19,8 @@ from romnet.study.keys import Key, read_toml, validated
 from romnet.study.problems import build_problem
 from romnet.study.sampling import build_sampler, series
 from romnet.study.schema import StudyFile
-from romnet.study.temperatures import frame_times, random_model, with_frames
+from romnet.study.temperatures import random_model
+from romnet.study.transients import frame_times, with_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,9 @@ class Study:
             transient=built.transient,
         )
 
-    def taking(self, source: FieldSource) -> "Study":
+    def taking(self, source: FieldSource | None) -> "Study":
         """The study with its deck's transient as the input, if the source holds transients."""
-        if not self.transient or not holds_transient(source, self.problem.mesh):
+        if source is None or not self.transient or not holds_transient(source, self.problem.mesh):
             return self
         return replace(self, problem=with_frames(self.problem, self.transient), transient=())
 

@@ -12,7 +12,7 @@ from romnet.formats.units import temperature_unit, units_in_prose
 # Patterns for whole names, in lower case and without spaces or punctuation.
 NODE = r"(node|nodes|grid|point)(id|ids|no|nr|num|number|numbers|label|labels)?|n?ids?|labels?"
 TIME = r"(physical|solution|flow|total)?times?(values?)?(s|sec)?|zeit"
-_WORD = r"(nd)?temp(s|[eé]rat\w*)?|temperatura"
+_WORD = r"(nd)?temp(s|[eé]ratur(es?|as?|en)?)?"
 _TEMPERATURE = rf"fields?|t|nt|nt11|ntnt11|twall|(wall|static|nodal|metal|solid)?({_WORD})"
 _NEUTRAL = (
     r"(|arr(ay)?|data(set)?|val(ue)?s?|f|fields?|scalars?|results?|sol(ution)?|theta|θ|col(umn)?"
@@ -23,7 +23,7 @@ _NEUTRAL = (
 _DERIVED = r"grad(ient)?s?|flux|rate|errors?|residuals?|coeff?(icient)?s?|dot|dx|dy|dz"
 _NOT_THE_METAL = (
     r"total|adjacent|adiabatic|bulk|ref(erence)?|ambient|gas|fluid|air|sink|film|coolant|inlet"
-    r"|diff(erence)?|delta|rise|melting"
+    r"|diff(erence)?|delta|d|rise|melting"
 )
 _QUANTITY = (
     r"press?(ure)?s?|druck|pression|vel(ocity|ocities)?|speed|mach|stress(es)?|mises|strains?|peeq"
@@ -82,7 +82,7 @@ def label(text: str, unit: str = "") -> Label:
     words = _words(name)
     units = {temperature_unit(note) for note in notes} | units_in_prose([*notes, _spaced(name)])
     last = words[-1] if len(words) > 1 and temperature_unit(words[-1]) else ""
-    if not last and (glued := re.fullmatch(rf"(t|{_WORD})([ckf])", name.lower())):
+    if not last and (glued := re.fullmatch(rf"(T(?=[CKF])|(?i:{_WORD}))[CKFckf]", name)):
         words, last = [glued[1], name[-1]], name[-1]
     if last:
         words = [word for word in words[:-1] if word.lower() not in ("in", "deg", "degrees")]

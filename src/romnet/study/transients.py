@@ -1,0 +1,65 @@
+"""The frames of a transient, and a deck's temperatures as one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.formats.deck.reading import Deck
+from romnet.formats.deck.transient import hats
+from romnet.formats.fields import holds_transient
+from romnet.mechanics.curve import Curve
+from romnet.mechanics.problem import Heating, Problem
+from romnet.study import schema
+from romnet.study.keys import Key
+from romnet.study.nodal import NodalValues
+
+
+def frame_times(amplitudes: tuple[Curve, ...]) -> Floats:
+    """Of a transient: the last time at which each frame has its whole weight."""
+    return np.array([curve.x[curve.y == curve.y.max()][-1] for curve in amplitudes])
+
+
+def with_frames(problem: Problem, amplitudes: tuple[Curve, ...]) -> Problem:
+    """The problem with its own temperatures as the mean of a transient with these frames."""
+    heating, times = problem.heating, frame_times(amplitudes)
+    terms = [*zip(np.atleast_2d(heating.mean), heating.amplitudes, strict=True)]
+    terms += [(frame.values, frame.amplitude) for frame in heating.fixed]
+    rise = sum(np.outer(curve(times), values - heating.initial) for values, curve in terms)
+    mean = heating.initial + rise
+    return replace(
+        problem, heating=Heating(heating.initial, mean[0] if len(mean) == 1 else mean, amplitudes)
+    )
+
+
+def heated_deck(nodal: NodalValues, key: Key, keys: schema.Temperature, deck: Deck) -> Problem:
+    """The deck's problem, as a transient if the study has times or a transient mean."""
+    problem = deck.problem
+    amplitudes: tuple[Curve, ...] = ()
+    if keys.times is not None:
+        amplitudes = frames_at(key, keys.times)
+        if keys.times[-1] > (end := problem.times[-1]) * (1 + 1e-9):
+            raise (key / "times").error(f"goes beyond the deck's end, {end:g}.", keys.times)
+        added = [time for time in keys.times if abs(problem.times - time).min() > 1e-9 * end]
+        problem = replace(problem, times=np.union1d(problem.times, added))
+    elif deck.transient and keys.step is None and keys.mean is not None:
+        with (key / "mean").blamed():
+            first = keys.mean[0]
+            if keys.mean[1:] or (
+                isinstance(first, str) and holds_transient(key.path(first), problem.mesh)
+            ):
+                amplitudes = deck.transient
+    problem = with_frames(problem, amplitudes) if amplitudes else problem
+    if keys.mean is None:
+        return problem
+    heating, times = problem.heating, frame_times(amplitudes) if amplitudes else None
+    if not keys.mean[1:]:
+        nodal = nodal.near(heating.initial, heating.mean)
+    mean = nodal.frames(key / "mean", keys.mean, times)
+    return replace(problem, heating=replace(heating, mean=mean))
+
+
+def frames_at(key: Key, times: list[float]) -> tuple[Curve, ...]:
+    if (np.diff(times) <= 0).any():
+        raise (key / "times").error("must rise. List the time of each frame.", times)
+    return hats([[time] for time in (0.0, *times)])
