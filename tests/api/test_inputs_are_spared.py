@@ -115,6 +115,16 @@ def test_a_command_replaces_its_own_earlier_output(here, line):
     assert set(contents(".")) == first
 
 
+def test_a_study_that_was_loaded_earlier_spares_its_files(here):
+    study = romnet.Study.load("tiny.toml")
+    os.chdir("runs")
+
+    with pytest.raises(romnet.InputError, match="would be lost"):
+        romnet.solve(study, output="../bar.vtu")
+    with pytest.raises(romnet.InputError, match="would be lost"):
+        romnet.sample(study, 1, output="../steel.csv")
+
+
 def test_a_loaded_model_spares_its_file_from_all_but_a_model(here):
     model = romnet.load("m.romnet").with_failure_strain(0.125)
     os.chdir("runs")
@@ -130,3 +140,13 @@ def test_a_pipe_is_no_output(here, capsys):
 
     assert run("solve tiny.toml -o pipe.npz") == 2
     assert Path("pipe.npz").is_fifo()
+
+
+def test_through_hdf5_and_its_links(here, capsys):
+    with h5py.File("linked.h5", "w") as file:
+        file["T"] = np.load("two.npy")
+    with h5py.File("runs/all.h5", "w") as file:
+        file["temperature"] = h5py.ExternalLink("../linked.h5", "T")
+
+    assert refused("export tiny.toml runs -o runs/all.h5", capsys)
+    assert refused("train tiny.toml --fields runs/all.h5 -o linked.h5", capsys)

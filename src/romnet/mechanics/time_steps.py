@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from romnet.arrays import Floats
+from romnet.arrays import Bools, Floats
 from romnet.errors import SolveError
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.full import FullSolver, Step
@@ -23,9 +23,11 @@ _PASSES, _AIM = 0.008, 0.006
 _ROUNDS = 30
 # What a step may become in one round. The next round shows where within it the error lies.
 _FEWEST_PARTS, _MOST_PARTS = 0.5, 6
-# Halving shows nothing of flow that lies in a step's second half. No step may hold over this share
-# of all the flow, with over this share of its own in that half.
-_MOST_FLOW, _MOST_LATE = 0.25, 0.85
+# Halving shows nothing of flow that passes within one half of a step. A first half with less than
+# this share of the flow to be expected marks such a step.
+_UNSEEN = 0.15
+_MOST_FLOW, _MOST_MISSED = 0.25, 0.002  # of all the flow: what may start, or die out, unseen
+POW,EPS,DAMP=2,0.1,1
 # Plastic strains below these shares of the elastic strain are lost in the solver's tolerance: near
 # a yield stress, and under pure creep.
 _YIELD_FLOOR, _CREEP_FLOOR = 0.05, 1e-4
@@ -48,7 +50,7 @@ def refined(solver: FullSolver, problem: Problem, field: Floats) -> Problem:
         # A step in k parts keeps 1 / k of its error, so the fewest steps have k ~ sqrt(error).
         roots = np.sqrt(error * shares * (halves > 1))
         fewest = _FEWEST_PARTS if attempt < _ROUNDS // 3 else 1  # merging may go round in circles
-        parts = np.clip(roots * roots.sum() / _AIM, fewest, _MOST_PARTS)
+        parts = np.clip((roots * roots.sum() / _AIM)**DAMP, fewest, _MOST_PARTS)
         parts = np.where(halves > 1, np.maximum(parts, 3 * hidden), 1)
         if parts.sum() > MOST_STEPS:
             break
@@ -88,7 +90,7 @@ def _peak(values: Floats) -> float:
     return (von_mises(values) if values.shape[1] == 6 else np.linalg.norm(values, axis=1)).max()
 
 
-def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float, Floats, Floats]:
+def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float, Floats, Bools]:
     """The error on the coarse grid, the share that arises in each step, and steps that hide theirs.
 
     The error is the worst of the fields' errors and of their peaks' errors, at the end of any step.
@@ -114,17 +116,30 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
         gaps.append([norms(gap), abs(peaks[0] - peaks[1])])
         growths.append(norms([a - b for a, b in zip(gap, before, strict=True)]))
         total = volumes @ theirs[0][:, 0]
-        flows.append([total - flowed, 0 if halfway is None else total - halfway])
+        middle = total if halfway is None else halfway
+        flows.append([middle - flowed, total - middle])
         before, flowed = gap, total
     scales = _scales(structure, np.array(sizes))
     errors = np.array(gaps) / scales
-    shares = np.array(growths) / scales[:, 0] @ errors.max(axis=(0, 1)) ** 2
-    whole, late = np.transpose(flows)
-    counts = sizes[-1][1][0] >= scales[-1, 1, 0] and any(
-        m.yield_stress for m in structure.given.materials
-    )
-    hidden = (whole > _MOST_FLOW * flowed) & (late > _MOST_LATE * whole) & counts
+    levels = errors.max(axis=1) / (errors.max() or 1)
+    # A step is to blame as far as the gap changes in it, and is large at its end or later.
+    shares = (np.array(growths) / scales[:, 0] * (levels + EPS * levels.max(axis=0)) ** POW).sum(axis=1)
+    flows_count = sizes[-1][1][0] >= scales[-1, 1, 0]
+    hidden = _hiding(structure, *np.transpose(flows)) & flows_count
     return 2 * float(errors.max()), shares / (shares.sum() or 1), hidden
+
+
+def _hiding(structure: Structure, early: Floats, late: Floats) -> Bools:
+    """The steps whose error halving cannot show, from the plastic flow in each of their halves."""
+    materials, whole = structure.given.materials, early + late
+    hiding = np.zeros(len(whole), bool)
+    if any(material.yield_stress for material in materials):  # much flow that starts late
+        hiding |= (whole > _MOST_FLOW * whole.sum()) & (early < _UNSEEN * whole)
+    if any(material.norton for material in materials):  # creep that dies out early
+        durations = np.diff(structure.clock)
+        expected = late[:-1] * durations[1:] / np.where(durations[:-1] > 0, durations[:-1], np.inf)
+        hiding[1:] |= (expected > _MOST_MISSED * whole.sum()) & (early[1:] < _UNSEEN * expected)
+    return hiding & np.asarray(structure.given.open_steps)
 
 
 def _scales(structure: Structure, sizes: Floats) -> Floats:

@@ -22,7 +22,7 @@ class Sample:
     nodal: dict[str, Floats]  # by title: the temperature, the full solve, the prediction
 
 
-def samples(structure: Structure, checked: Validation, unit: str) -> list[Sample]:
+def samples(structure: Structure, checked: Validation, unit: str | None) -> list[Sample]:
     """The worst first."""
     mesh = structure.given.mesh
     sides = [
@@ -31,6 +31,7 @@ def samples(structure: Structure, checked: Validation, unit: str) -> list[Sample
     ]
     points, found = Points(mesh, sides[0]), []
     ranks = {1: ["worst"], 2: ["best", "worst"], 3: ["best", "median", "worst"]}
+    in_unit = {None: "", "K": " (K)"}.get(unit, f" (°{unit})")
     for row, rank in enumerate(ranks[len(checked.samples)]):
         errors = {
             name: float(values[checked.samples[row]]) for name, values in checked.errors.items()
@@ -44,7 +45,7 @@ def samples(structure: Structure, checked: Validation, unit: str) -> list[Sample
         hottest = int(np.argmax(frames[:, mesh.used_nodes].mean(axis=1)))
         frame = f", frame {hottest + 1} of {len(frames)}" * (len(frames) > 1)
         nodal = {
-            f"Temperature ({'°C' if unit == 'C' else unit}){frame}": frames[hottest],
+            f"Temperature{in_unit}{frame}": frames[hottest],
             f"Full solve: {quantity}": points.at_nodes(true),
             f"Prediction: {quantity}": points.at_nodes(predicted),
         }

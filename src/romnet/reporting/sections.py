@@ -166,7 +166,7 @@ def _study(summary: Numbers) -> Section:
     heat = summary["temperature"]
 
     def span(limits: list[float]) -> str:
-        return " to ".join(dict.fromkeys(map(rounded, limits))) + f" {heat['unit']}"
+        return " to ".join(dict.fromkeys(map(rounded, limits))) + f" {heat['unit'] or 'degrees'}"
 
     elements = ", ".join(f"{count:,} {kind}" for kind, count in summary["element_kinds"].items())
     rows = [

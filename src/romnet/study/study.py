@@ -8,6 +8,7 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
+from romnet.formats import origins
 from romnet.formats.fields import Fields, FieldSource, holds_transient, open_fields
 from romnet.formats.fields.conventions import Conventions, Usual
 from romnet.formats.fields.frames import Frames
@@ -40,6 +41,7 @@ class Study:
     transient: tuple[Curve, ...] = ()
 
     @classmethod
+    @origins.recording()
     def load(cls, path: str | Path, *, last_step: int | None = None) -> "Study":
         """Read a .toml study or an .inp deck. `last_step` stops a deck after that step."""
         path = Path(path)
@@ -54,6 +56,7 @@ class Study:
         else:
             keys = validated(root, StudyFile, read_toml(path))
         built, heat = build_problem(root, keys, last_step), keys.temperature
+        origins.remember(built.problem.mesh)  # so that no later output replaces them
         return cls(
             name=path.stem,
             problem=built.problem,

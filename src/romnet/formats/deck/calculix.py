@@ -3,17 +3,21 @@
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from romnet import threads
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
 from romnet.formats.deck.writing import write_deck
 from romnet.formats.frd import read_frd
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Problem
+
+_WATCH_SECONDS = 0.2  # between looks at whether the run is still wanted
 
 
 def run_calculix(problem: Problem, field: Floats | None = None) -> Floats:
@@ -23,9 +27,7 @@ def run_calculix(problem: Problem, field: Floats | None = None) -> Floats:
     with tempfile.TemporaryDirectory(prefix="romnet-") as folder:
         deck = Path(folder, "job.inp")
         write_deck(deck, replace(problem, mesh=_renumbered(problem.mesh)), field)
-        run = subprocess.run(
-            [program, "job"], cwd=folder, capture_output=True, text=True, errors="replace"
-        )
+        run = _run([program, "job"], folder)
         if run.returncode or "*ERROR" in run.stdout:
             _, error, rest = run.stdout.partition("*ERROR")
             said = " ".join(
@@ -40,6 +42,22 @@ def run_calculix(problem: Problem, field: Floats | None = None) -> Floats:
         own = block.node_ids <= len(step)  # not those added to make elements quadratic
         step[block.node_ids[own] - 1] = block.values[own, :3]
     return displacements
+
+
+def _run(command: list[str], folder: str) -> subprocess.CompletedProcess[str]:
+    """As `subprocess.run`, but the program also ends when its task is abandoned."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=folder, stdout=pipe, stderr=pipe, text=True, errors="replace"
+    ) as process:
+        try:
+            while True:
+                threads.check_wanted()
+                with suppress(subprocess.TimeoutExpired):
+                    said = process.communicate(timeout=_WATCH_SECONDS)
+                    return subprocess.CompletedProcess(command, process.returncode, *said)
+        finally:
+            process.kill()
 
 
 def _renumbered(mesh: Mesh) -> Mesh:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romnet.errors import InputError
+from romnet.formats import origins
 
 _BEST_COMPRESSION = 1100  # deflate reaches 1032
 
@@ -17,6 +18,7 @@ def open_hdf5_file(path: Path) -> Any:
     """An `h5py.File` to read. It takes no lock, which network drives often cannot give."""
     import h5py
 
+    origins.record(path)
     try:
         return h5py.File(path, "r", locking=False)
     except OSError:  # HDF5 wants the same choice as the calling program's, if that has it open
