@@ -1,8 +1,7 @@
 """Where points lie in a mesh, and the nodal weights that interpolate there."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
@@ -12,7 +11,7 @@ from romnet.arrays import Bools, Floats, Ints
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.shapes import Shape
 
-_CHUNK = 4096  # points searched at once
+_CHUNK = 8192  # points searched at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +23,16 @@ class Places:
     distances: Floats  # (points,) from the point; infinite where there is none
     sizes: Floats  # (points,) the extent of the element or face
     facing: Bools  # (points,) false where the place is on an edge of a face, beside the point
+    faces: Ints  # (points,) which of the faces that were searched; -1 for none
 
     @classmethod
     def nowhere(cls, count: int) -> "Places":
-        far, sizes = np.full(count, np.inf), np.zeros(count)
-        return cls(np.full(count, -1), np.zeros((count, 3)), far, sizes, np.zeros(count, bool))
+        far, sizes, (elements, faces) = (
+            np.full(count, np.inf),
+            np.zeros(count),
+            np.full((2, count), -1),
+        )
+        return cls(elements, np.zeros((count, 3)), far, sizes, np.zeros(count, bool), faces)
 
     def _improve(self, points: Ints, offer: "Places") -> None:
         """Take the nearest offer for each of `points`, if it beats the place that it has."""
@@ -43,11 +47,20 @@ def locate(mesh: Mesh, points: Floats) -> Places:
     """The element that holds each point. Points on the skin count as inside."""
     places, start = Places.nowhere(len(points)), 0
     for block in mesh.blocks:
-        cells = mesh.xyz[block.nodes]
-        for point, cell, size in _candidates(cells, points, np.zeros(len(points))):
-            reference, distance = _project(block.shape, cells[cell], points[point])
-            distance[~_within(block.shape, reference) | (distance > 1e-6 * size)] = np.inf
-            places._improve(point, Places(start + cell, reference, distance, size, size > 0))
+        shape, cells = block.shape, mesh.xyz[block.nodes]
+        # Each element's tangent map at its centre rules out most candidates before Newton's method.
+        middle = shape.reference.mean(axis=0, keepdims=True)
+        centres = shape.values(middle) @ cells
+        inverses = np.linalg.pinv(shape.derivatives(middle) @ cells)
+        errors = np.abs((cells - centres) @ inverses + middle - shape.reference).max(axis=(1, 2))
+        for point, cell, size in _candidates(shape, cells, points, np.zeros(len(points))):
+            guess = ((points[point, None] - centres[cell]) @ inverses[cell])[:, 0] + middle
+            kept = _excess(shape, guess) < 3 * errors[cell] + 1e-5
+            point, cell, size = point[kept], cell[kept], size[kept]
+            reference, distance = _project(shape, cells[cell], points[point])
+            distance[(_excess(shape, reference) > 1e-6) | (distance > 1e-6 * size)] = np.inf
+            offer = Places(start + cell, reference, distance, size, size > 0, np.full_like(cell, -1))
+            places._improve(point, offer)
         start += len(cells)
     return places
 
@@ -64,14 +77,26 @@ def nearest_on_faces(mesh: Mesh, faces: Ints, points: Floats, reach: float) -> P
         block, _, _ = next(mesh.split(faces[where, 0]))
         face_reference = block.shape.reference[block.shape.faces[faces[where[0], 1]]]
         cells = mesh.xyz[nodes]
-        for point, cell, size in _candidates(cells, points, bounds):
+        for point, cell, size in _candidates(shape, cells, points, bounds):
             for edge in (None, *shape.reference[shape.edges]):
                 on_face, distance = _project(shape, cells[cell], points[point], edge)
-                distance[~_within(shape, on_face)] = np.inf
+                beside = _excess(shape, on_face) > 1e-6
+                distance[beside] = np.inf
                 reference = shape.values(on_face) @ face_reference
-                elements, facing = faces[where[cell], 0], np.full(len(cell), edge is None)
-                places._improve(point, Places(elements, reference, distance, size, facing))
+                face, facing = where[cell], np.full(len(cell), edge is None)
+                offer = Places(faces[face, 0], reference, distance, size, facing, face)
+                places._improve(point, offer)
+                if edge is None:  # only a point beside the face may be nearest to its rim
+                    point, cell, size = point[beside], cell[beside], size[beside]
     return places
+
+
+def projected(mesh: Mesh, places: Places, points: Floats) -> Places:
+    """Where other `points` lie in the elements of `places`, or just outside them."""
+    reference = places.reference.copy()
+    for block, where, rows in mesh.split(places.elements):
+        reference[where] = _project(block.shape, mesh.xyz[block.nodes[rows]], points[where])[0]
+    return replace(places, reference=reference)
 
 
 def interpolation(mesh: Mesh, places: Places, points: Floats | None = None) -> sparse.csr_array:
@@ -99,25 +124,46 @@ def interpolation(mesh: Mesh, places: Places, points: Floats | None = None) -> s
 
 
 def _candidates(
-    cells: Floats, points: Floats, margins: Floats
+    shape: Shape, cells: Floats, points: Floats, margins: Floats
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Batches of (point, cell, its size) where the point is within its margin of the cell's box."""
-    low, high = cells.min(axis=1), cells.max(axis=1)
-    sizes = (high - low).max(axis=1)
-    bulge = 0.1 if cells.shape[1] > 4 else 1e-5  # a curved edge leaves the box of its nodes
-    centres, halves = (low + high) / 2, (high - low) / 2 + bulge * sizes[:, None]
-    levels = np.frexp(sizes)[1]  # like sizes are searched together, or graded meshes would be slow
+    """Batches of (point, cell, its size) where the point is within its margin of the cell's box.
+
+    The boxes follow the cells' own axes, so a flat cell has a flat box however it is turned.
+    """
+    sizes, hulls = np.ptp(cells, axis=1).max(axis=1), cells
+    if shape.quadratic:  # a curved edge stays within its ends and its Bezier point
+        beziers = 2 * cells[:, shape.corners :] - cells[:, shape.edges].mean(axis=2)
+        hulls = np.hstack([cells, beziers])
+    arms = hulls - hulls.mean(axis=1, keepdims=True)
+    axes = np.linalg.eigh(arms.mT @ arms)[1]
+    middles, halves = _box(hulls @ axes, sizes, shape)
+    centres, radii = _box(hulls, sizes, shape)
+    # Like sizes are searched together, or graded meshes would be slow.
+    levels, margin_levels = np.frexp(sizes)[1], np.frexp(margins + sizes.min())[1]
+    order = np.argsort(margin_levels, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(margin_levels[order])) + 1)
+    chunks = [group[at : at + _CHUNK] for group in groups for at in range(0, len(group), _CHUNK)]
+    trees = [scipy.spatial.KDTree(points[chunk]) for chunk in chunks]
     for level in np.unique(levels):
         (members,) = np.nonzero(levels == level)
-        tree, radius = scipy.spatial.KDTree(centres[members]), halves[members].max()
-        for start in range(0, len(points), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            found = tree.query_ball_point(points[part], radius + margins[part], p=np.inf)
-            point = start + np.repeat(np.arange(len(found)), list(map(len, found)))
-            cell = members[np.fromiter(chain.from_iterable(found), int, len(point))]
-            beyond = np.maximum(np.abs(points[point] - centres[cell]) - halves[cell], 0)
-            if (near := np.linalg.norm(beyond, axis=1) <= margins[point]).any():
+        tree, radius = scipy.spatial.KDTree(centres[members]), radii[members].max()
+        for chunk, chunk_tree in zip(chunks, trees, strict=True):
+            reach = radius + margins[chunk].max()
+            pairs = chunk_tree.sparse_distance_matrix(tree, reach, np.inf, output_type="ndarray")
+            point, cell = chunk[pairs["i"]], members[pairs["j"]]
+            local = np.einsum("pi,pij->pj", points[point], axes[cell]) - middles[cell]
+            beyond = np.maximum(np.abs(local) - halves[cell], 0)
+            (near,) = np.nonzero(np.vecdot(beyond, beyond) <= margins[point] ** 2)
+            if len(near):
+                near = near[np.lexsort((cell[near], point[near]))]  # ties go to the first cell
                 yield point[near], cell[near], sizes[cell[near]]
+
+
+def _box(hulls: Floats, sizes: Floats, shape: Shape) -> tuple[Floats, Floats]:
+    """Centres and half widths, with room for rounding and for the bulge of a curved face."""
+    low, high = hulls.min(axis=1), hulls.max(axis=1)
+    bulge = 1.2 if shape.quadratic else 1.0
+    return (low + high) / 2, bulge * (high - low) / 2 + 1e-5 * sizes[:, None]
 
 
 def _project(
@@ -134,7 +180,7 @@ def _project(
         origin, axes, limit = edge.mean(axis=0), np.diff(edge, axis=0) / 2, 1.0
     cells = cells - points[:, None]
     along, active = np.zeros((len(points), len(axes))), np.arange(len(points))
-    for _ in range(20):
+    for _ in range(20 if len(points) else 0):
         reference, xyz = origin + along[active] @ axes, cells[active]
         tangents = axes @ (shape.derivatives(reference) @ xyz)
         metric = tangents @ tangents.mT
@@ -149,5 +195,8 @@ def _project(
     return reference, np.linalg.norm(shape.values(reference)[:, None] @ cells, axis=(1, 2))
 
 
-def _within(shape: Shape, reference: Floats) -> Bools:
-    return shape.linear.values(reference).min(axis=1) > -1e-6
+def _excess(shape: Shape, reference: Floats) -> Floats:
+    """How far reference coordinates lie outside the cell; negative inside."""
+    simplex = {"tri": 2, "wedge": 2, "tet": 3}.get(shape.family, 0)
+    sides = [*(np.abs(reference[:, simplex:]) - 1).T, *-reference[:, :simplex].T]
+    return np.max([*sides, reference[:, :simplex].sum(axis=1) - 1], axis=0)

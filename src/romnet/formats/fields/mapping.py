@@ -8,18 +8,24 @@ import numpy as np
 import scipy  # which loads `spatial` only when it is used
 from scipy import sparse
 
-from romnet.arrays import Bools, Floats, Ints
+from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.formats.fields.placement import refuse_misplaced, uncovered
 from romnet.formats.fields.source import Source
-from romnet.mechanics.corners import corner_nodes
+from romnet.formats.meshes.cells import first_copy
+from romnet.mechanics.cloud_hosts import element_centres, fills_volume
+from romnet.mechanics.cloud_transfer import from_cloud
+from romnet.mechanics.corners import corner_nodes, from_corners
 from romnet.mechanics.heat import Conduction
 from romnet.mechanics.joints import Joints, find_joints
-from romnet.mechanics.locate import nearest_on_faces
+from romnet.mechanics.locate import locate
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Equations
-from romnet.mechanics.transfer import from_cloud, from_mesh
+from romnet.mechanics.transfer import from_mesh
+from romnet.mechanics.walls import Walls
 
 _KEPT = 32  # mappings, for as many different sets of points
+_DISPUTE = 1.0  # degrees between two values at one point, above which they are two bodies'
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,7 @@ class Mapper:
         self._mesh, self._equations = mesh, equations
         self._mappings: dict[bytes, Mapping | None] = {}
         self._conductions: dict[bytes, Conduction] = {}
+        self._copies: dict[bytes, Ints] = {}
 
     def __call__(self, source: Source) -> Mapping | None:
         """None if the values are those of the nodes, in order."""
@@ -60,12 +67,18 @@ class Mapper:
                     f"one for each, in the mesh's order, or add node numbers or points.{turned}"
                 )
             return None
-        places = [a.tobytes() for a in (source.node_ids, source.points) if a is not None]
+        if (points := source.points) is not None and not np.isfinite(points).all():
+            raise InputError("a point has a coordinate that is not a number. Correct or remove it.")
+        places = [a.tobytes() for a in (source.node_ids, points) if a is not None]
         key = hashlib.sha256(b"".join(places)).digest()
-        if key not in self._mappings:
+        if key not in self._copies:
+            self._copies = {key: first_copy(np.empty((0, 3)) if points is None else points)}
+        copies = self._copies[key]
+        disputed = _disputed(source, copies)
+        if (key := key + disputed.tobytes()) not in self._mappings:
             if len(self._mappings) == _KEPT:
                 self._mappings.popitem()
-            self._mappings[key] = self._build(source)
+            self._mappings[key] = self._build(source, copies, disputed)
         return self._mappings[key]
 
     @cached_property
@@ -80,10 +93,8 @@ class Mapper:
     def _corners(self) -> Ints:
         return corner_nodes(self._mesh)
 
-    def _build(self, source: Source) -> Mapping | None:
+    def _build(self, source: Source, copies: Ints, disputed: Ints) -> Mapping | None:
         mesh, ids, points = self._mesh, source.node_ids, source.points
-        if points is not None and not np.isfinite(points).all():
-            raise InputError("a point has a coordinate that is not a number. Correct or remove it.")
         if points is not None and points.shape == mesh.xyz.shape and self._at(points, mesh.xyz):
             return None
         if ids is not None:
@@ -94,7 +105,7 @@ class Mapper:
                 self._check_numbers(ids, known, strangers=points is not None)
                 return self._mapping(known, sparse.eye_array(len(ids), format="csr")[rows])
         assert points is not None
-        return self._by_position(points, source.solids())
+        return self._by_position(points, source.solids(), copies, disputed)
 
     def _at(self, points: Floats, nodes: Floats) -> bool:
         """Whether they agree, to the six digits that text files often have."""
@@ -122,39 +133,65 @@ class Mapper:
                 "solids, or at every node of their walls."
             )
 
-    def _by_position(self, points: Floats, solids: Mesh | None) -> Mapping:
-        mesh, used = self._mesh, self._mesh.used_nodes
-        xyz = mesh.xyz[used]
-        if cause := _misplaced(points, xyz):
-            raise InputError(_uncovered(cause, points, xyz))
-        weights, strays = from_mesh(solids, xyz) if solids else from_cloud(points, xyz)
-        needed, inner = np.isin(used, self._corners), ~np.isin(used, self._wall)
-        # The mesh of the fluid around a part gives its walls, as a cloud on the walls does.
-        depths = needed & inner
-        if self._walls_only(points, xyz[depths], strays[depths] <= 1 if solids else None):
-            needed, strays[inner] = needed & ~inner, np.inf
-        # A few sharp corners may stick out of a source that otherwise fits.
-        reached = strays <= (2 if (strays[needed] > 1).mean() < 0.01 else 1)
-        if (missed := needed & ~reached).any():
-            gaps = scipy.spatial.KDTree(points).query(xyz[missed])[0]
-            cause = (
-                f"{missed.sum()} nodes are out of its reach, such as node "
-                f"{mesh.node_ids[used[missed][gaps.argmax()]]}, {gaps.max():.3g} from any point"
+    def _by_position(
+        self, points: Floats, solids: Mesh | None, copies: Ints, disputed: Ints
+    ) -> Mapping:
+        mesh, nodes = self._mesh, self._mesh.used_nodes
+        refuse_misplaced(points, mesh.xyz[nodes])
+        if solids and self._overlaps(solids):
+            weights, strays = from_mesh(solids, Walls.of(mesh, mesh.skin), nodes)
+        else:
+            # The mesh of the fluid around a part gives its walls, as a cloud on the walls does.
+            given = solids.nodes_of_faces(solids.skin) if solids else np.arange(len(points))
+            distinct, rows, counts = np.unique(
+                copies[given], return_inverse=True, return_counts=True
             )
-            raise InputError(_uncovered(cause, points, xyz))
-        return self._mapping(used[reached], weights[np.flatnonzero(reached)])
+            tree = scipy.spatial.KDTree(points[distinct])
+            walls = Walls.of(mesh, self._joints.exposed)
+            if solid := not solids and fills_volume(walls, tree):
+                walls = Walls.of(mesh, mesh.skin)
+            else:
+                nodes = self._wall
+            agreed = np.where(np.isin(distinct, disputed), -1.0, counts > 1)
+            weights, strays = from_cloud(walls, tree, nodes, solid, agreed)
+            shape = len(distinct), len(points)
+            weights @= sparse.csr_array((1 / counts[rows], (rows, given)), shape=shape)
+            if (corners := self._corner_cloud(tree, nodes)) is not None:
+                nodes, weights, strays = nodes[corners], weights[corners], strays[corners]
+        # A few sharp corners may stick out of a source that otherwise fits.
+        needed = np.isin(nodes, self._corners)
+        reached = strays <= (2 if (strays[needed] > 1).mean() < 0.01 else 1)
+        if len(missed := nodes[needed & ~reached]):
+            gaps = scipy.spatial.KDTree(points).query(mesh.xyz[missed])[0]
+            cause = (
+                f"{len(missed)} nodes are out of its reach, such as node "
+                f"{mesh.node_ids[missed[gaps.argmax()]]}, {gaps.max():.3g} from any point"
+            )
+            raise uncovered(cause, points, mesh.xyz[mesh.used_nodes])
+        return self._mapping(nodes[reached], weights[np.flatnonzero(reached)])
 
-    def _walls_only(self, points: Floats, inner: Floats, in_solids: Bools | None) -> bool:
-        if not len(inner):
-            return False
-        if in_solids is not None:
-            return bool(in_solids.mean() < 0.5)
-        inner = inner[:: len(inner) // 500 + 1]
-        depths = nearest_on_faces(self._mesh, self._joints.exposed, inner, np.inf).distances
-        return bool((scipy.spatial.KDTree(points).query(inner)[0] < depths / 2).mean() < 0.01)
+    def _overlaps(self, solids: Mesh) -> bool:
+        """Whether the source has elements where the part has, and is not just the fluid's mesh."""
+        centres = element_centres(self._mesh)
+        return bool((locate(solids, centres[:: len(centres) // 500 + 1]).elements >= 0).mean() > 0.5)
+
+    def _corner_cloud(self, tree: scipy.spatial.KDTree, nodes: Ints) -> Ints | None:
+        """Which of `nodes` are corners, if the cloud is just those: a linear mesh's nodes."""
+        (corners,) = np.nonzero(np.isin(nodes, self._corners))
+        xyz = self._mesh.xyz[nodes[corners]]
+        if tree.n <= len(corners) and self._at(tree.data[tree.query(xyz)[1]], xyz):
+            return corners
+        return None
 
     def _mapping(self, known: Ints, weights: sparse.csr_array) -> Mapping:
         mesh, conduction = self._mesh, None
+        # A mid-side node with no value lies between its ends, unless heat flows in to set it.
+        given = mesh.used_nodes if np.isin(self._corners, known).all() else self._wall
+        middles = np.setdiff1d(given, known)
+        means = from_corners(mesh)[middles][:, known]
+        (whole,) = np.nonzero(means.sum(axis=1) == 1)
+        known = np.r_[known, middles[whole]]
+        weights = sparse.vstack([weights, means[whole] @ weights], format="csr")
         if not np.isin(mesh.used_nodes, known).all():
             if (key := known.tobytes()) not in self._conductions:
                 self._conductions = {key: Conduction(mesh, known, self._joints.jumps)}
@@ -163,29 +200,15 @@ class Mapper:
         return Mapping(len(mesh.xyz), known, weights, conduction, spare)
 
 
-def _misplaced(points: Floats, xyz: Floats) -> str | None:
-    """Slips that a coarse or large source would hide, since every node would still find a value."""
-    extent, theirs = np.ptp(xyz, axis=0), np.ptp(points, axis=0)
-    size, ratio = np.linalg.norm(extent), np.linalg.norm(theirs) / np.linalg.norm(extent)
-    shift = (points.min(axis=0) + theirs / 2) - (xyz.min(axis=0) + extent / 2)
-    if np.allclose(theirs, ratio * extent, rtol=0.02, atol=0) and not 0.2 < ratio < 5:
-        return f"it has the part's shape at {ratio:.4g} times the size"
-    if np.linalg.norm(shift) > 0.002 * size + 4 * np.linalg.norm(theirs - extent):
-        return f"it has the part's size but is shifted by {_vector(shift)}"
-    near = (np.abs(points - xyz.min(axis=0) - extent / 2) <= extent / 2 + 0.1 * size).all(axis=1)
-    return f"only {near.sum()} of its points are near the part" if near.sum() < 4 else None
-
-
-def _uncovered(cause: str, points: Floats, xyz: Floats) -> str:
-    theirs, ours = (f"{_vector(a.min(axis=0))} to {_vector(a.max(axis=0))}" for a in (points, xyz))
-    return (
-        f"the source does not cover the part: {cause}. It spans {theirs}, the part {ours}. Check "
-        "the unit of length and the origin, and give values in the whole part or on all its walls."
-    )
-
-
-def _vector(values: Floats) -> str:
-    return "(" + ", ".join(f"{value:.4g}" for value in values) + ")"
+def _disputed(source: Source, copies: Ints) -> Ints:
+    """The points that the source repeats with different values, in its first or its last field."""
+    (repeats,) = np.nonzero(copies != np.arange(len(copies)))
+    if not len(repeats) or not source.shape[0]:
+        return repeats
+    values = np.asarray(source.read(np.unique([0, source.shape[0] - 1])), float)
+    values = values.reshape(-1, len(copies))
+    differs = np.abs(values[:, repeats] - values[:, copies[repeats]]) > _DISPUTE
+    return np.unique(copies[repeats[differs.any(axis=0)]])
 
 
 def _some(numbers: Ints) -> str:
