@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from romnet.arrays import Floats, Ints
+from romnet.errors import InputError
+from romnet.formats.meshes import read_attachments
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import (
     Equations,
@@ -20,6 +22,7 @@ from romnet.mechanics.problem import (
 from romnet.mechanics.ties import cyclic, tie
 from romnet.study import schema, sets
 from romnet.study.history import Timeline
+from romnet.study.joints import check_load_case, file_equations
 from romnet.study.keys import Key
 
 _CARTESIAN = ("ux", "uy", "uz")
@@ -38,11 +41,16 @@ def supports(mesh: Mesh, key: Key, keys: schema.Boundary, timeline: Timeline) ->
         names, axes = _CARTESIAN, np.repeat(frame[:, None], len(nodes), axis=1)
     if not keys.model_fields_set.intersection(names):
         raise key.error(f"imposes nothing. Give at least one of {', '.join(names)}.")
+    if keys.amplitude is not None and not any(getattr(keys, name) for name in names):
+        raise (key / "amplitude").error(
+            "has no effect, since it scales displacements that are all 0. Give one a value, or "
+            "remove it."
+        )
     for name, directions in zip(names, axes, strict=True):
         if (value := getattr(keys, name)) is None:
             continue
         motions: tuple[Scaled, ...] = ()
-        if value or keys.amplitude is not None:
+        if value:
             amplitude = timeline.amplitude(key / "amplitude", keys.amplitude)
             motions = (Scaled(np.full(len(nodes), float(value)), amplitude),)
         yield Support(_label(key / name, keys.set), nodes, directions, motions)
@@ -61,6 +69,8 @@ def _cylindrical_axes(
     mesh: Mesh, key: Key, keys: schema.Boundary, cylinder: schema.Axis, nodes: Ints
 ) -> Floats:
     axis = sets.direction(key / "cylinder" / "axis", cylinder.axis)
+    if keys.axial is not None and keys.radial is None and keys.tangential is None:
+        (key / "cylinder").only(cylinder, ("axis",), "`axial` alone, which needs only the axis")
     around = np.cross(axis, mesh.xyz[nodes] - cylinder.origin)
     radius = np.linalg.norm(around, axis=1)
     if (on_axis := radius <= 1e-8 * np.ptp(mesh.xyz, axis=0).max()).any():
@@ -99,27 +109,54 @@ def load(mesh: Mesh, key: Key, keys: schema.Load, timeline: Timeline) -> Load:
     return Pressure(name, faces, np.full(len(faces), keys.pressure), amplitude)
 
 
-def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> Iterator[Equations]:
-    for index, equation in enumerate(keys.equation):
-        yield _equation(mesh, root / "equation" / index, equation)
+def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> list[Equations]:
+    """The study's own constraints, and then the joints of its mesh file."""
+    found = [_equation(mesh, root / "equation" / i, one) for i, one in enumerate(keys.equation)]
+    tied = []
     for index, pair in enumerate(keys.tie):
         key = root / "tie" / index
         nodes, faces = (
             sets.nodes(mesh, key / "set", pair.set),
             sets.faces(mesh, key / "to", pair.to),
         )
-        yield tie(mesh, _label(key, pair.set), nodes, faces, pair.tolerance)
+        found.append(tie(mesh, _label(key, pair.set), nodes, faces, pair.tolerance))
+        if not len(found[-1].rows):
+            raise key.error(
+                "has no effect, since every node of `set` is a node of `to`. Name the two bodies' "
+                "own sides, or remove it."
+            )
+        tied.append((nodes, mesh.nodes_of_faces(faces)))
     for index, sector in enumerate(keys.cyclic):
         key = root / "cyclic" / index
-        yield cyclic(
-            mesh,
-            _label(key, sector.set),
-            sets.nodes(mesh, key / "set", sector.set),
-            sets.nodes(mesh, key / "to", sector.to),
-            np.array(sector.origin),
-            sets.direction(key / "axis", sector.axis),
-            sector.sectors,
-        )
+        cuts = sets.nodes(mesh, key / "set", sector.set), sets.nodes(mesh, key / "to", sector.to)
+        origin, axis = np.array(sector.origin), sets.direction(key / "axis", sector.axis)
+        found.append(cyclic(mesh, _label(key, sector.set), *cuts, origin, axis, sector.sectors))
+        tied.append(cuts)
+
+    boundaries = {root / "boundary" / i / "set": one.set for i, one in enumerate(keys.boundary)}
+    supported = [sets.nodes(mesh, key, where) for key, where in boundaries.items()]
+    held = np.concatenate([np.empty(0, int), *supported])
+    attachments = read_attachments((root / "mesh").path(keys.mesh or ""), mesh)
+    found += file_equations(root / "mesh", attachments, tied, held)
+    check_load_case(root / "mesh", attachments, keys, held)
+
+    attached = np.concatenate([mesh.used_nodes, *(item.nodes for item in found)])
+    for key, nodes in zip(boundaries, supported, strict=True):
+        if not np.isin(nodes, attached).any():
+            raise _unattached(mesh, key, nodes)
+    for index, one in enumerate(keys.load):
+        if one.force is not None and one.set is not None:
+            key = root / "load" / index / "set"
+            if len(loose := np.setdiff1d(sets.nodes(mesh, key, one.set), attached)):
+                raise _unattached(mesh, key, loose)
+    return found
+
+
+def _unattached(mesh: Mesh, key: Key, nodes: Ints) -> InputError:
+    return key.error(
+        f"has node {mesh.node_ids[nodes[0]]}, where it has no effect: no solid element has that "
+        "node, and nothing joins it to one. Choose nodes of the solids."
+    )
 
 
 def _equation(mesh: Mesh, key: Key, keys: schema.Equation) -> Equations:

@@ -7,21 +7,42 @@ from typing import Any
 import numpy as np
 
 from romnet.formats.deck import unsupported_keywords
-from romnet.formats.meshes import read_mesh
+from romnet.formats.meshes import read_attachments, read_mesh
+from romnet.formats.meshes.checks import DistortionError
 from romnet.mechanics.material import Material
 from romnet.mechanics.mesh import Mesh
 from romnet.study.study import Study
 
+_MOST_ELEMENTS = 100  # of the distorted ones, which may be millions
+
 
 def describe(path: str | Path) -> dict[str, Any]:
-    """Plain data, ready for JSON. A deck that cannot be solved is still described."""
+    """Plain data, ready for JSON. A mesh or deck that cannot be solved is still described."""
     path = Path(path)
     if path.suffix.lower() == ".toml":
         return {"kind": "study", **describe_study(Study.load(path))}
-    mesh = describe_mesh(read_mesh(path))
+    try:
+        mesh, distorted = read_mesh(path), {}
+    except DistortionError as error:
+        first = error.elements[:_MOST_ELEMENTS].tolist()
+        mesh = error.mesh
+        distorted = {"distorted_elements": {"count": len(error.elements), "first": first}}
+    facts = describe_mesh(mesh) | distorted | _describe_attachments(path, mesh)
     if path.suffix.lower() == ".inp":
-        return {"kind": "deck", **mesh, "unsupported_keywords": unsupported_keywords(path)}
-    return {"kind": "mesh", **mesh}
+        return {"kind": "deck", **facts, "unsupported_keywords": unsupported_keywords(path)}
+    return {"kind": "mesh", **facts}
+
+
+def _describe_attachments(path: Path, mesh: Mesh) -> dict[str, list[str]]:
+    found = read_attachments(path, mesh)
+    lists = {
+        "joints": [joint.name for joint in found.joints if joint.equations],
+        "unsupported_joints": [joint.name for joint in found.joints if not joint.equations],
+        "supports": list(found.supports),
+        "loads": found.loads,
+        "masses": found.masses,
+    }
+    return {name: items for name, items in lists.items() if items}
 
 
 def describe_mesh(mesh: Mesh) -> dict[str, Any]:

@@ -118,13 +118,16 @@ def _covered(mesh: Mesh, chosen: Bools) -> Ints:
 
 
 def _within(mesh: Mesh, key: Key, place: Place) -> Bools:
-    """For each node, whether it belongs to an element and lies in `place`."""
+    """For each node, whether it lies in `place`. Only its number finds one outside the solids."""
     chosen = np.zeros(len(mesh.xyz), dtype=bool)
-    chosen[mesh.used_nodes] = True
-    if place.nodes is not None:
-        if missing := set(place.nodes) - set(mesh.node_ids[chosen].tolist()):
-            raise key.error(f"names node {min(missing)}, which no solid element has.", place)
-        chosen &= np.isin(mesh.node_ids, place.nodes)
+    if place.nodes is None:
+        chosen[mesh.used_nodes] = True
+    else:
+        if missing := set(place.nodes) - set(mesh.node_ids.tolist()):
+            raise key.error(f"names node {min(missing)}, which the mesh does not have.", place)
+        if place.model_fields_set == {"nodes", "tolerance"}:
+            key.only(place, ("nodes",), "`nodes` alone, which are found by number")
+        chosen = np.isin(mesh.node_ids, place.nodes)
     return chosen & _inside(mesh, key, place, mesh.xyz)
 
 

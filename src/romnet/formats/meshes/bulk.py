@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,36 @@ class Bulk:
         place = np.arange(len(line)) - (np.cumsum(padded) - padded)[line]
         return tokens[np.where(place < kept[line], (last - commas + 1)[line] + place, -1)], padded
 
+    def ranges(self, fields: Fields, name: str) -> Ints:
+        """A list such as `1 4 THRU 9` as the first and last number of each range, (ranges, 2)."""
+        fields = fields[(fields != b"") & (fields != b"SKIN")]
+        through = fields == b"THRU"
+        if through[:1].any() or through[-1:].any():
+            raise InputError(f"{self.path}: a {name} card lacks a number beside THRU. Add it.")
+        numbers = self.integers(np.where(through, b"", fields), name)
+        (at,) = np.nonzero(through)
+        singles = np.c_[numbers, numbers][~through]
+        return np.vstack([singles, np.c_[numbers[at - 1], numbers[at + 1]]])
+
+    @cached_property
+    def _case_control(self) -> str:
+        head, *bulk = _BEGIN.split(_uncommented(self.path), maxsplit=1)
+        return head.upper() if bulk else ""
+
+    def selects(self, command: str) -> list[str]:
+        """What the case control sets a command such as MPC to, in any of its subcases."""
+        return re.findall(rf"\n *{command} *= *(\w+)", self._case_control)
+
+    def selected(self, command: str) -> set[int]:
+        return {int(word) for word in self.selects(command) if word.isdecimal()}
+
+    def members(self, name: str, numbers: set[int]) -> set[int]:
+        """These SPC or MPC sets, and those that their SPCADD or MPCADD cards combine."""
+        unions = (
+            self.integers(fields, f"{name}ADD").tolist() for fields in self.cards(f"{name}ADD")
+        )
+        return numbers.union(*(union for union in unions if union[0] in numbers))
+
     def integers(self, fields: Fields, name: str) -> Ints:
         """A blank field is 0."""
         values = np.zeros(fields.shape, dtype=np.int64)
@@ -125,6 +156,11 @@ class Bulk:
             ) from None
 
 
+def _uncommented(path: Path) -> str:
+    text = re.sub(r"\$.*", "", "\n" + path.read_text("utf-8-sig", errors="replace"))
+    return re.sub(r"\n(#|//).*", "", text).expandtabs(8)  # OptiStruct's comments
+
+
 def _expanded(path: Path, parents: tuple[Path, ...], seen: set[Path]) -> str:
     """The text without comments, and with each included file in its place, once."""
     if (real := path.resolve()) in parents or len(parents) > _DEEPEST_INCLUDE:
@@ -132,9 +168,7 @@ def _expanded(path: Path, parents: tuple[Path, ...], seen: set[Path]) -> str:
     if real in seen:
         return ""
     seen.add(real)
-    text = "\n" + path.read_text("utf-8-sig", errors="replace")
-    text = re.sub(r"\$.*", "", text)
-    text = re.sub(r"\n(#|//).*", "", text).expandtabs(8)  # OptiStruct's comments
+    text = _uncommented(path)
     text = text[begin.start() :] if (begin := _BEGIN.search(text)) else text
 
     def included(found: re.Match[str]) -> str:

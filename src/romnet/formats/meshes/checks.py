@@ -13,6 +13,13 @@ from romnet.mechanics.shapes import Shape
 _BATCH = 2048  # elements at a time, to stay in the cache
 
 
+class DistortionError(InputError):
+    """A `mesh` that can be described but not solved, and the numbers of the `elements` at fault."""
+
+    mesh: Mesh
+    elements: Ints
+
+
 def checked(mesh: Mesh, source: Path, *, any_hand: bool = False) -> Mesh:
     """Return the mesh with every volume positive, or raise an InputError that names the fault.
 
@@ -33,19 +40,35 @@ def checked(mesh: Mesh, source: Path, *, any_hand: bool = False) -> Mesh:
     refuse_repeats(mesh.node_ids, "node", source)
     refuse_repeats(mesh.element_ids, "element", source)
 
-    turn, mixed = [], False
+    turn, mixed, inverted, scrambled = [], False, [], []
     for block in mesh.blocks:
-        right, mirrored = _handedness(mesh.xyz, block, source)
-        if not (sound := (right | mirrored) if any_hand or mirrored.all() else right).all():
-            raise _inverted(block.ids[~sound], source)
+        right, mirrored, misplaced = _handedness(mesh.xyz, block)
+        mirrored &= any_hand or mirrored.all()
+        inverted.append(~(right | mirrored))
+        scrambled.append(misplaced)
         mixed |= bool(right.any() and mirrored.any())
         turn.append(mirrored)
-    if not (chosen := np.concatenate(turn)).any():
+    faulty, misplaced, chosen = map(np.concatenate, (inverted, scrambled, turn))
+    if chosen.any():
+        mesh = _turned(mesh, turn)
+    if mixed:
+        faulty |= _overlapping(mesh) & chosen
+    if misplaced.any():
+        error = DistortionError(
+            f"{source}: the mid-side nodes of element {listed(mesh.element_ids[misplaced])} lie "
+            "on other edges than the format puts them on. Correct their order, or export the "
+            "mesh in another format."
+        )
+    elif faulty.any():
+        error = DistortionError(
+            f"{source}: element {listed(mesh.element_ids[faulty])} is inverted, flat or badly "
+            "distorted (its Jacobian is not positive). Correct the order of its nodes, or mesh "
+            "that region again."
+        )
+    else:
         return mesh
-    mesh = _turned(mesh, turn)
-    if mixed and (overlap := _overlapping(mesh) & chosen).any():
-        raise _inverted(mesh.element_ids[overlap], source)
-    return mesh
+    error.mesh, error.elements = mesh, mesh.element_ids[faulty | misplaced]
+    raise error
 
 
 def listed(numbers: Ints) -> str:
@@ -62,33 +85,22 @@ def refuse_repeats(ids: Ints, what: str, source: Path) -> None:
         )
 
 
-def _inverted(ids: Ints, source: Path) -> InputError:
-    return InputError(
-        f"{source}: element {listed(ids)} is inverted, flat or badly distorted (its Jacobian is "
-        "not positive). Correct the order of its nodes, or mesh that region again."
-    )
-
-
-def _handedness(xyz: Floats, block: Block, source: Path) -> tuple[Bools, Bools]:
-    """Which elements have a positive Jacobian at all their points, and which a negative one."""
+def _handedness(xyz: Floats, block: Block) -> tuple[Bools, Bools, Bools]:
+    """The elements with a positive Jacobian throughout, a negative one, and misplaced middles."""
     shape, axes = block.shape, np.ascontiguousarray(xyz.T)
     slopes = shape.derivatives(shape.rule[0]).transpose(1, 0, 2).reshape(-1, shape.size)
-    right, mirrored = np.empty((2, len(block.ids)), dtype=bool)
+    right, mirrored, misplaced = np.zeros((3, len(block.ids)), dtype=bool)
     for start in range(0, len(block.ids), _BATCH):
         batch = slice(start, start + _BATCH)
         nodes = axes.take(block.nodes[batch].T, axis=1)  # (3, nodes, elements)
         nodes -= nodes[:, :1].copy()
-        if shape.quadratic and (wrong := _misplaced_middles(shape, nodes)).any():
-            raise InputError(
-                f"{source}: the mid-side nodes of element {listed(block.ids[batch][wrong])} lie "
-                "on other edges than the format puts them on. Correct their order, or export the "
-                "mesh in another format."
-            )
+        if shape.quadratic:
+            misplaced[batch] = _misplaced_middles(shape, nodes)
         x, y, z = (slopes @ nodes).reshape(3, 3, -1, nodes.shape[-1])
         volume = sum(x[i - 2] * (y[i - 1] * z[i] - y[i] * z[i - 1]) for i in range(3))
         flat = 1e-13 * np.abs(nodes).max(axis=(0, 1)) ** 3  # round-off
         right[batch], mirrored[batch] = (volume > flat).all(axis=0), (volume < -flat).all(axis=0)
-    return right, mirrored
+    return right, mirrored, misplaced
 
 
 def _misplaced_middles(shape: Shape, nodes: Floats) -> Bools:

@@ -12,10 +12,12 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.frd import read_frd
+from romnet.formats.meshes.attachments import Attachments
 from romnet.formats.meshes.checks import checked
 from romnet.formats.meshes.gmsh import read_gmsh
 from romnet.formats.meshes.med import read_med
 from romnet.formats.meshes.nastran import read_nastran
+from romnet.formats.meshes.nastran_attachments import nastran_attachments
 from romnet.formats.meshes.vtu import read_vtu
 from romnet.formats.meshes.xdmf import read_xdmf
 from romnet.mechanics.mesh import Mesh
@@ -54,17 +56,31 @@ def read_mesh(path: Path) -> Mesh:
             "Abaqus or CalculiX (.inp), MED (.med), Nastran (.bdf), .vtu or .xdmf."
         )
     with _damage_reported(path):
-        with path.open("rb") as file:
-            if not (start := file.read(256)):
-                raise InputError(f"{path} is empty. Export the mesh again.")
-        keywords = start.lstrip().startswith(b"*")  # as in cgx's all.msh
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty. Export the mesh again.")
         if suffix in _GRIDS:
             return _GRIDS[suffix](path, False).mesh(path)
-        if suffix != ".inp" and not keywords:
+        if not _is_deck(path):
             return checked(_READERS[suffix](path), path, any_hand=suffix in _NASTRAN)
     from romnet.formats.deck import read_deck_mesh  # which imports this package's checks
 
     return read_deck_mesh(path)
+
+
+def read_attachments(path: Path, mesh: Mesh) -> Attachments:
+    """What joins, holds and loads the `mesh` of a deck or a Nastran file. Others have none."""
+    with _damage_reported(path):
+        if not _is_deck(path):
+            is_nastran = path.suffix.lower() in _NASTRAN
+            return nastran_attachments(path, mesh) if is_nastran else Attachments()
+    from romnet.formats.deck.joints import deck_attachments  # which imports this package
+
+    return deck_attachments(path)
+
+
+def _is_deck(path: Path) -> bool:
+    with path.open("rb") as file:  # cgx's all.msh is one, too
+        return path.suffix.lower() == ".inp" or file.read(256).lstrip().startswith(b"*")
 
 
 def read_point_data(path: Path) -> PointData:
