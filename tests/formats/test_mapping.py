@@ -152,7 +152,9 @@ def test_flat_cells_map(layers, sample, warp):
     part, source = box("hex20", (5, 4, 2), (15, 10, 1)), box("hex8", (13, 7, layers), (15, 10, 1))
     warped, points = replace(part, xyz=warp(part.xyz)), warp(sample(source))
     assert_allclose(mapped(warped, points, linear(points)), linear(warped.xyz), atol=0.01)
-    assert_allclose(mapped(warped, points, field(sample(source))), field(part.xyz), atol=4)
+    # Past the last cell centres a line leaves the bent wall by 0.06, at 400 degrees a unit.
+    errors = np.abs(mapped(warped, points, field(sample(source))) - field(part.xyz))
+    assert errors.max() < (0.5 if warp is turned else 24) and np.median(errors) < 1
 
 
 def test_a_thin_curved_wall_keeps_its_hot_and_its_cold_side():
@@ -164,7 +166,10 @@ def test_a_thin_curved_wall_keeps_its_hot_and_its_cold_side():
 
 @pytest.mark.parametrize("cells", [(4, 2, 2), (4, 2, 1), (4, 1, 1), (9, 7, 8)])
 def test_cell_centres_reach_the_walls(cells):
-    part, points = box("tet10", (8, 3, 3), (100, 10, 10)), centres(box("hex8", cells, (100, 10, 10)))
+    part, points = (
+        box("tet10", (8, 3, 3), (100, 10, 10)),
+        centres(box("hex8", cells, (100, 10, 10))),
+    )
     slope = np.array([1.0, -2.0, 3.0]) * (np.array(cells) > 1)
     assert_allclose(mapped(part, points, points @ slope), part.xyz @ slope, atol=1e-6)
 
@@ -176,14 +181,14 @@ def test_mid_side_nodes_get_their_own_values(as_mesh):
     assert_allclose(found, 400 * part.xyz[:, 2] ** 2, atol=0.05)
 
 
-@pytest.mark.parametrize("by_number", [False, True])
-def test_values_at_the_corners_alone_are_linear_along_the_edges(by_number):
-    part = box("tet10", (3, 3, 3))
-    corners, field = corner_nodes(part)[::-1], 400 * part.xyz[:, 2] ** 2
-    values = field[None, corners]
-    where = {"node_ids": part.node_ids[corners]} if by_number else {"points": part.xyz[corners]}
-    found = Mapper(part, ())(Source(values.shape, values.__getitem__, **where))(values)
-    assert_allclose(found[0], from_corners(part) @ field, atol=1e-6)
+@pytest.mark.parametrize("form", ["numbers", "points", "mesh"])
+def test_values_at_the_corners_alone_are_linear_along_the_edges(form):
+    part, source = (box(kind, (3, 2, 3), (15, 10, 2), warp=bent) for kind in ("tet10", "tet4"))
+    corners, field = corner_nodes(part), 400 * height(part.xyz) ** 2
+    where = {"node_ids": part.node_ids[corners]} if form == "numbers" else {"points": source.xyz}
+    values, solids = field[None, corners], source if form == "mesh" else None
+    given = Source(values.shape, values.__getitem__, solids=lambda: solids, **where)
+    assert_allclose(Mapper(part, ())(given)(values)[0], from_corners(part) @ field, atol=0.01)
 
 
 def test_a_body_or_a_depth_without_points_is_refused():

@@ -15,7 +15,7 @@ _RING = 12  # the neighbours of a point in a close packing
 _MOST_REACH = 8.0  # standard deviations of a stencil, over which its slope is carried on
 # Penalties on the curvature. The last leaves a plane, the first only settles what is undetermined.
 _RIDGES = 1e-5, 1e-2, 1e12
-_MOST_GAIN = 3.0  # the sum of the weights' magnitudes, unless a plane already needs half as much
+_MOST_GAIN = 6.0  # the sum of the weights' magnitudes, unless a plane already needs half as much
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ The others are the gas's or a neighbour's. Where a wall is curved, its faces and
 each cut corners, so a thin band along it may hold points of either side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
@@ -17,6 +17,8 @@ from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.walls import Walls
 
 GAP = 0.15  # how far two models of one wall may differ, over the source's spacing
+_SAGS = 2.5  # the band, over the estimate of the smooth wall, which is half too low at its edges
+_ALIGNED = 0.9  # the cosine between two directions that count as one
 _AROUND = 96  # points that show the cloud at a face; a boundary layer has fewer in one stack
 _SAMPLES = 500  # elements that tell a cloud in the volume from one on the walls
 _DEEP_SHARE = 0.04  # the one inner point of a 3 x 3 x 3 grid stands for an eighth of the volume
@@ -48,66 +50,66 @@ def fills_volume(walls: Walls, tree: scipy.spatial.KDTree) -> bool:
 
 def in_elements(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     """The points in the solids. Those in the band count only where no gas is near."""
-    mesh, points = walls.mesh, tree.data
-    elements = locate(mesh, points).elements
+    points, elements = tree.data, locate(walls.mesh, tree.data).elements
     around, _, source_sags = _cloud_at_faces(walls, tree)
-    near = _Band.of(walls, points, 2 * walls.sags + source_sags + walls.rounding)
-    widths = 2 * np.abs(near.smooth) + source_sags[near.faces] + walls.rounding
-    banded = near.distances <= widths
+    widths = _SAGS * walls.sags + source_sags + walls.rounding
+    near = _Band.of(walls, points, widths)
+    allowed = _SAGS * np.abs(near.smooth) + source_sags[near.faces] + walls.rounding
+    near = near.only(near.distances <= allowed)
     gas = elements < 0
-    gas[near.points[banded]] = False
-    sure = near.heights <= np.minimum(2 * near.smooth, 0) - source_sags[near.faces] + walls.rounding
-    doubtful = banded & ~sure & gas[around].any(axis=1)[near.faces]
-    elements[near.points[banded]] = -1
-    (inside,) = np.nonzero(elements >= 0)
+    gas[near.points] = False
+    elements[near.points] = walls.faces[near.faces, 0]
 
-    kept = np.flatnonzero(banded & ~doubtful)
-    own, across = walls.faces[near.faces[kept], 0], near.across(walls, kept, widths[kept])
-    shared = across >= 0
-    count = len(inside)
-    return Hosts(
-        np.r_[inside, near.points[kept], near.points[kept][shared]],
-        np.r_[elements[inside], own, across[shared]],
-        np.r_[np.zeros(count, bool), np.ones(len(kept) + shared.sum(), bool)],
-        np.r_[np.zeros(count, bool), shared, shared[shared]],
-    )
+    # Searched apart, since a point on an edge of the part may be nearer to a wall that is flat.
+    doubtful = gas[around].any(axis=1) & (widths > 2 * walls.rounding)
+    wet = _Band.of(walls, points, widths, doubtful)
+    limits = np.minimum(_SAGS * wet.smooth, 0) - source_sags[wet.faces] + walls.rounding
+    elements[wet.points[wet.heights > limits]] = -1
+
+    contact, across = _contacts(walls, points, widths)
+    kept = elements[contact.points] >= 0
+    elements[contact.points] = -1
+    (single,), twice = np.nonzero(elements >= 0), np.tile(contact.points[kept], 2)
+    cells = np.r_[elements[single], walls.faces[contact.faces[kept], 0], across[kept]]
+    shared = np.arange(len(cells)) >= len(single)
+    return Hosts(np.r_[single, twice], cells, np.isin(np.r_[single, twice], near.points), shared)
 
 
 def on_faces(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     """The points on the walls. Where the cloud goes on into the gas, only its innermost layer."""
     points = tree.data
     around, spacings, source_sags = _cloud_at_faces(walls, tree)
-    tight = 2 * walls.sags + source_sags + walls.rounding
-    near = _Band.of(walls, points, tight + GAP * spacings)
+    widths = _SAGS * walls.sags + source_sags + walls.rounding
+    near = _Band.of(walls, points, widths + GAP * spacings)
     normals, gas = np.zeros_like(points), np.ones(len(points), bool)
     normals[near.points], gas[near.points] = near.normals, False
     # A point with another right behind it, on the same side of the wall, is in a boundary layer.
     behind = tree.query(points[near.points], [2, 3])[1] % len(points)
     arms = points[near.points, None] - points[behind]
-    stacked = np.vecdot(arms, near.normals[:, None]) > 0.9 * np.linalg.norm(arms, axis=2)
-    stacked &= np.vecdot(normals[behind], near.normals[:, None]) > 0.9
+    stacked = np.vecdot(arms, near.normals[:, None]) > _ALIGNED * np.linalg.norm(arms, axis=2)
+    stacked &= np.vecdot(normals[behind], near.normals[:, None]) > _ALIGNED
     gas[near.points[stacked.any(axis=1)]] = True
-    astray = (near.distances > tight[near.faces]) & (gas[around].mean(axis=1) > 0.5)[near.faces]
-    kept = np.flatnonzero(~gas[near.points] & ~astray)
+    astray = (near.distances > widths[near.faces]) & (gas[around].mean(axis=1) > 0.5)[near.faces]
+    near = near.only(~gas[near.points] & ~astray)
 
-    across = near.across(walls, kept, tight[near.faces[kept]])
-    (shared,) = np.nonzero(across >= 0)
-    shape = len(walls.mesh.element_ids), len(walls.faces)
-    faces_of = sparse.csr_array((np.ones(shape[1]), (walls.faces[:, 0], np.arange(shape[1]))), shape)
-    rows, faces = faces_of[across[shared]].nonzero()
-    rows = kept[shared[rows]]
-    facing = np.vecdot(walls.normals[faces, 0], near.normals[rows]) < -0.5
-    return Hosts(
-        near.points[np.r_[kept, rows[facing]]],
-        np.r_[near.faces[kept], faces[facing]],
-        np.ones(len(kept) + facing.sum(), bool),
-        np.r_[across >= 0, facing[facing]],
-    )
+    contact, across = _contacts(walls, points, widths)
+    kept, count = np.isin(contact.points, near.points), len(walls.faces)
+    contact, near = contact.only(kept), near.only(~np.isin(near.points, contact.points))
+    entries = np.ones(count), (walls.faces[:, 0], np.arange(count))
+    rows, faces = sparse.csr_array(entries, (len(walls.mesh.element_ids), count))[
+        across[kept]
+    ].nonzero()
+    facing = np.vecdot(walls.normals[faces, 0], contact.normals[rows]) < -_ALIGNED
+    cells = np.r_[near.faces, contact.faces, faces[facing]]
+    hosted = np.r_[near.points, contact.points, contact.points[rows[facing]]]
+    return Hosts(hosted, cells, np.ones(len(cells), bool), np.arange(len(cells)) >= len(near.faces))
 
 
 def element_centres(mesh: Mesh) -> Floats:
     middles = [b.shape.values(b.shape.reference.mean(axis=0)[None])[0] for b in mesh.blocks]
-    return np.concatenate([m @ mesh.xyz[b.nodes] for m, b in zip(middles, mesh.blocks, strict=True)])
+    return np.concatenate(
+        [m @ mesh.xyz[b.nodes] for m, b in zip(middles, mesh.blocks, strict=True)]
+    )
 
 
 def element_nodes(mesh: Mesh) -> sparse.csr_array:
@@ -143,19 +145,38 @@ class _Band:
     smooth: Floats  # of the smooth wall above the faces
 
     @classmethod
-    def of(cls, walls: Walls, points: Floats, widths: Floats) -> "_Band":
-        places = nearest_on_faces(walls.mesh, walls.faces, points, widths.max(initial=0))
+    def of(
+        cls, walls: Walls, points: Floats, widths: Floats, chosen: Bools | slice = slice(None)
+    ) -> "_Band":
+        """Those within the width of the nearest of the `chosen` faces."""
+        faces = np.arange(len(widths))[chosen]
+        reach = widths[faces].max(initial=0)
+        places = nearest_on_faces(walls.mesh, walls.faces[faces], points, reach)
+        places = replace(places, faces=np.r_[faces, -1][places.faces])
         (near,) = np.nonzero(places.distances <= np.r_[widths, 0][places.faces])
         places = Places(*(values[near] for values in vars(places).values()))
         feet, normals, smooth = walls.at(places)
         heights = np.copysign(places.distances, np.vecdot(points[near] - feet, normals))
         return cls(near, places.faces, places.distances, feet, normals, heights, smooth)
 
-    def across(self, walls: Walls, rows: Ints, widths: Floats) -> Ints:
-        """The element that lies just beyond the wall, or -1. One round a corner does not count."""
-        probes = self.feet[rows] + (widths + walls.rounding)[:, None] * self.normals[rows]
-        beyond = locate(walls.mesh, probes).elements
+    def only(self, chosen: Bools) -> "_Band":
+        return _Band(*(values[chosen] for values in vars(self).values()))
+
+
+def _contacts(walls: Walls, points: Floats, widths: Floats) -> tuple[_Band, Ints]:
+    """The points where a wall touches another, and the element on the other side of each."""
+    corners, nodes = walls.mesh.xyz[walls.corners], element_nodes(walls.mesh)
+
+    def across(faces: Ints, feet: Floats, normals: Floats) -> Ints:
+        feet = feet + 0.01 * (corners[faces].mean(axis=1) - feet)  # off the face's rim
+        beyond = locate(walls.mesh, feet + 2 * widths[faces, None] * normals).elements
         (found,) = np.nonzero(beyond >= 0)
-        nodes, own = element_nodes(walls.mesh), walls.faces[self.faces[rows[found]], 0]
-        beyond[found[(nodes[beyond[found]] * nodes[own]).sum(axis=1) > 0]] = -1
+        common = nodes[beyond[found]] * nodes[walls.faces[faces[found], 0]]
+        beyond[found[common.sum(axis=1) > 0]] = -1  # just round an inner corner
         return beyond
+
+    faces = np.repeat(np.arange(len(widths)), 4)
+    beyond = across(faces, corners.reshape(-1, 3), walls.normals.reshape(-1, 3))
+    near = _Band.of(walls, points, widths, beyond.reshape(-1, 4).max(axis=1) >= 0)
+    beyond = across(near.faces, near.feet, near.normals)
+    return near.only(beyond >= 0), beyond[beyond >= 0]

@@ -18,7 +18,7 @@ from romnet.mechanics.cloud_hosts import GAP, Hosts, element_nodes, in_elements,
 from romnet.mechanics.walls import Walls
 
 # The points of a fit, with one more ring of elements each time that they leave a slope open.
-_STENCILS = 32, 32, 32, 64, 192
+_STENCILS = 40, 40, 40, 80, 192
 _COVERED = 1.3  # a node may lie this far from a point, over the radius of that point's neighbours
 _PAIRS = 1 << 18  # of a node and a candidate point, at once
 

@@ -57,9 +57,11 @@ def locate(mesh: Mesh, points: Floats) -> Places:
             guess = ((points[point, None] - centres[cell]) @ inverses[cell])[:, 0] + middle
             kept = _excess(shape, guess) < 3 * errors[cell] + 1e-5
             point, cell, size = point[kept], cell[kept], size[kept]
-            reference, distance = _project(shape, cells[cell], points[point])
+            reference, distance = _project(shape, cells[cell], points[point], start=guess[kept])
             distance[(_excess(shape, reference) > 1e-6) | (distance > 1e-6 * size)] = np.inf
-            offer = Places(start + cell, reference, distance, size, size > 0, np.full_like(cell, -1))
+            offer = Places(
+                start + cell, reference, distance, size, size > 0, np.full_like(cell, -1)
+            )
             places._improve(point, offer)
         start += len(cells)
     return places
@@ -167,7 +169,11 @@ def _box(hulls: Floats, sizes: Floats, shape: Shape) -> tuple[Floats, Floats]:
 
 
 def _project(
-    shape: Shape, cells: Floats, points: Floats, edge: Floats | None = None
+    shape: Shape,
+    cells: Floats,
+    points: Floats,
+    edge: Floats | None = None,
+    start: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Reference coordinates nearest to each point, by Gauss-Newton, and the distance left.
 
@@ -180,6 +186,8 @@ def _project(
         origin, axes, limit = edge.mean(axis=0), np.diff(edge, axis=0) / 2, 1.0
     cells = cells - points[:, None]
     along, active = np.zeros((len(points), len(axes))), np.arange(len(points))
+    if start is not None:
+        along = (start - origin).clip(-1, 1)
     for _ in range(20 if len(points) else 0):
         reference, xyz = origin + along[active] @ axes, cells[active]
         tangents = axes @ (shape.derivatives(reference) @ xyz)
@@ -187,7 +195,7 @@ def _project(
         metric += (1e-14 * np.linalg.trace(metric) + 1e-300)[:, None, None] * np.eye(len(axes))
         step = np.linalg.solve(metric, tangents @ (shape.values(reference)[:, None] @ xyz).mT)
         moved = (along[active] - step[..., 0]).clip(-limit, limit)
-        moving = np.abs(moved - along[active]).max(axis=1) > 1e-10
+        moving = np.abs(moved - along[active]).max(axis=1) > 1e-8
         along[active] = moved
         if not len(active := active[moving]):
             break

@@ -156,8 +156,6 @@ class Mapper:
             weights, strays = from_cloud(walls, tree, nodes, solid, agreed)
             shape = len(distinct), len(points)
             weights @= sparse.csr_array((1 / counts[rows], (rows, given)), shape=shape)
-            if (corners := self._corner_cloud(tree, nodes)) is not None:
-                nodes, weights, strays = nodes[corners], weights[corners], strays[corners]
         # A few sharp corners may stick out of a source that otherwise fits.
         needed = np.isin(nodes, self._corners)
         reached = strays <= (2 if (strays[needed] > 1).mean() < 0.01 else 1)
@@ -168,20 +166,24 @@ class Mapper:
                 f"{mesh.node_ids[missed[gaps.argmax()]]}, {gaps.max():.3g} from any point"
             )
             raise uncovered(cause, points, mesh.xyz[mesh.used_nodes])
+        if not needed.all() and self._same(points[np.unique(weights.indices)], nodes[needed]):
+            reached = needed  # a linear mesh of the same part, which knows nothing between corners
         return self._mapping(nodes[reached], weights[np.flatnonzero(reached)])
 
     def _overlaps(self, solids: Mesh) -> bool:
         """Whether the source has elements where the part has, and is not just the fluid's mesh."""
         centres = element_centres(self._mesh)
-        return bool((locate(solids, centres[:: len(centres) // 500 + 1]).elements >= 0).mean() > 0.5)
+        return bool(
+            (locate(solids, centres[:: len(centres) // 500 + 1]).elements >= 0).mean() > 0.5
+        )
 
-    def _corner_cloud(self, tree: scipy.spatial.KDTree, nodes: Ints) -> Ints | None:
-        """Which of `nodes` are corners, if the cloud is just those: a linear mesh's nodes."""
-        (corners,) = np.nonzero(np.isin(nodes, self._corners))
-        xyz = self._mesh.xyz[nodes[corners]]
-        if tree.n <= len(corners) and self._at(tree.data[tree.query(xyz)[1]], xyz):
-            return corners
-        return None
+    def _same(self, points: Floats, nodes: Ints) -> bool:
+        """Whether each point is at one of the nodes, and each node at a point."""
+        xyz = self._mesh.xyz[nodes]
+        return all(
+            self._at(a[scipy.spatial.KDTree(a).query(b)[1]], b)
+            for a, b in ((points, xyz), (xyz, points))
+        )
 
     def _mapping(self, known: Ints, weights: sparse.csr_array) -> Mapping:
         mesh, conduction = self._mesh, None

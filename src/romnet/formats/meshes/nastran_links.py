@@ -88,11 +88,11 @@ class _Reader:
     def hold(self, held: Ints) -> None:
         """Permanent constraints, and the SPCs of what a study cannot hold."""
         grids, linked = self._grids, {row for row in self.links.nodes if row < len(self._rows)}
-        self._card = "GRID"
+        self._card = self._label = "GRID"
         for components in np.unique(grids.held):
-            self._label, rows = "GRID", np.flatnonzero(grids.held == components).tolist()
+            own = np.flatnonzero(grids.held == components).tolist()
             for component in self._components(components):
-                for row in rows if component < 3 else linked.intersection(rows):
+                for row in own if component < 3 else linked.intersection(own):
                     self.links.equation([(row, component, 1.0)])
         cards = list(constraints(self._bulk))
         rows_of = [set(grids.numbering.within(card.ranges).tolist()) & linked for card in cards]
