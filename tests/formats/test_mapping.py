@@ -66,6 +66,17 @@ def test_no_value_crosses_a_gap(sample, cells, gap):
     assert_allclose(found, field(*(body.xyz for body in part)), atol=0.01)
 
 
+@SAMPLINGS
+@pytest.mark.parametrize("gap", [0.3, 0.03])
+def test_no_value_crosses_a_gap_that_flat_faces_cut_into(sample, gap):
+    def pair(cells):
+        return [box("hex8", cells, (15, 10, 2), (0, 0, z), bent) for z in (0, 2 + gap)]
+
+    part, clouds = together(*pair((6, 3, 2))), [sample(body) for body in pair((17, 7, 4))]
+    found = mapped(part, np.vstack(clouds), np.repeat([800, 300], len(clouds[0])))
+    assert_allclose(found, np.repeat([800, 300], len(found) // 2), atol=0.01)
+
+
 @pytest.mark.parametrize("cells", [(7, 7, 3), (6, 5, 3)])
 @pytest.mark.parametrize("as_mesh", [False, True])
 def test_touching_bodies_keep_their_own_temperatures(cells, as_mesh):
@@ -121,6 +132,14 @@ def test_the_gas_beside_a_wall_is_left_out(kind, cells, form, warp):
     found = mapped(part, sample(source), values, source if form == "mesh" else None)
     expected = with_gas(box(kind, (7, 4, 2), (15, 10, 2)).xyz[:, 2])
     assert_allclose(found, expected, atol=0.01 if warp is turned else 2)
+
+
+def test_gas_within_the_rounding_of_coordinates_is_left_out():
+    part = box("hex8", (3, 3, 2), (15, 10, 2), (500, 0, 0))
+    metal = centres(box("hex8", (9, 7, 4), (15, 10, 2), (500, 0, 0)))
+    gas = np.vstack([metal[::4] * [1, 1, 0] - [0, 0, z] for z in (0.002, 0.02, 0.2)])
+    found = mapped(part, np.r_[metal, gas], np.r_[linear(metal), linear(gas) + 200])
+    assert_allclose(found, linear(part.xyz), atol=0.01)
 
 
 @pytest.mark.parametrize("as_mesh", [False, True])

@@ -31,7 +31,7 @@ class Hosts:
     points: Ints
     cells: Ints
     on_wall: Bools
-    shared: Bools  # on a wall that touches another, so it may be the other side's
+    shared: Bools  # on a wall with another body or gas beyond it, so it may be the other side's
 
     def only(self, chosen: Bools) -> "Hosts":
         return Hosts(*(values[chosen] for values in vars(self).values()))
@@ -58,11 +58,12 @@ def in_elements(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     near = near.only(near.distances <= allowed)
     gas = elements < 0
     gas[near.points] = False
+    gassy = gas[around].sum(axis=1) > 0
+    near = near.only(~gassy[near.faces] | (near.distances <= walls.rounding))
     elements[near.points] = walls.faces[near.faces, 0]
 
     # Searched apart, since a point on an edge of the part may be nearer to a wall that is flat.
-    doubtful = gas[around].any(axis=1) & (widths > 2 * walls.rounding)
-    wet = _Band.of(walls, points, widths, doubtful)
+    wet = _Band.of(walls, points, widths, gassy & (widths > 2 * walls.rounding))
     limits = np.minimum(_SAGS * wet.smooth, 0) - source_sags[wet.faces] + walls.rounding
     elements[wet.points[wet.heights > limits]] = -1
 
@@ -71,8 +72,11 @@ def in_elements(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     elements[contact.points] = -1
     (single,), twice = np.nonzero(elements >= 0), np.tile(contact.points[kept], 2)
     cells = np.r_[elements[single], walls.faces[contact.faces[kept], 0], across[kept]]
-    shared = np.arange(len(cells)) >= len(single)
-    return Hosts(np.r_[single, twice], cells, np.isin(np.r_[single, twice], near.points), shared)
+    # The first cells of a boundary layer may be thinner than the rounding of their coordinates.
+    blurred = near.points[gassy[near.faces] & (near.distances > 1e-3 * walls.rounding)]
+    shared = np.r_[np.isin(single, blurred), np.ones(len(twice), bool)]
+    hosted = np.r_[single, twice]
+    return Hosts(hosted, cells, np.isin(hosted, near.points) | shared, shared)
 
 
 def on_faces(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
@@ -167,16 +171,16 @@ def _contacts(walls: Walls, points: Floats, widths: Floats) -> tuple[_Band, Ints
     """The points where a wall touches another, and the element on the other side of each."""
     corners, nodes = walls.mesh.xyz[walls.corners], element_nodes(walls.mesh)
 
-    def across(faces: Ints, feet: Floats, normals: Floats) -> Ints:
+    def across(faces: Ints, feet: Floats, normals: Floats, heights: Floats) -> Ints:
         feet = feet + 0.01 * (corners[faces].mean(axis=1) - feet)  # off the face's rim
-        beyond = locate(walls.mesh, feet + 2 * widths[faces, None] * normals).elements
+        beyond = locate(walls.mesh, feet + (widths[faces] + heights)[:, None] * normals).elements
         (found,) = np.nonzero(beyond >= 0)
         common = nodes[beyond[found]] * nodes[walls.faces[faces[found], 0]]
         beyond[found[common.sum(axis=1) > 0]] = -1  # just round an inner corner
         return beyond
 
     faces = np.repeat(np.arange(len(widths)), 4)
-    beyond = across(faces, corners.reshape(-1, 3), walls.normals.reshape(-1, 3))
+    beyond = across(faces, corners.reshape(-1, 3), walls.normals.reshape(-1, 3), widths[faces])
     near = _Band.of(walls, points, widths, beyond.reshape(-1, 4).max(axis=1) >= 0)
-    beyond = across(near.faces, near.feet, near.normals)
+    beyond = across(near.faces, near.feet, near.normals, near.heights)
     return near.only(beyond >= 0), beyond[beyond >= 0]

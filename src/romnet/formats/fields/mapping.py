@@ -165,6 +165,8 @@ class Mapper:
                 f"{len(missed)} nodes are out of its reach, such as node "
                 f"{mesh.node_ids[missed[gaps.argmax()]]}, {gaps.max():.3g} from any point"
             )
+            if not solids:
+                cause += " (points outside the part do not count, since they may be gas)"
             raise uncovered(cause, points, mesh.xyz[mesh.used_nodes])
         if not needed.all() and self._same(points[np.unique(weights.indices)], nodes[needed]):
             reached = needed  # a linear mesh of the same part, which knows nothing between corners
