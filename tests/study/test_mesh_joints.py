@@ -58,6 +58,7 @@ JOINED = {
     "RBAR1": bulk(each("RBAR1,1{a},{a},{b},123")),
     "RBE1": bulk(each("RBE1,1{a},{a},123456\n,UM,{b},123")),
     "RBE3": bulk(each("RBE3,1{a},,{b},123,1.,123,{a}")),
+    "RJOINT": bulk(each("RJOINT,1{a},{a},{b},12345")),
     "MPC": bulk(each("MPC,1,{a},1,1.,{b},1,-1.")),
     "MPC by a scalar point": bulk(
         "SPOINT,90\n" + each("MPC,1,{a},1,1.,90,0,-1.\nMPC,1,{b},1,2.\n,,90,,-2.")
@@ -138,6 +139,18 @@ def test_a_rotation_that_the_file_holds_stays_held(study, cards, turns):
     assert (np.ptp(tip[:, 0]) > 1e-6 * tip[0, 2]) == turns
 
 
+def test_a_rod_and_a_plate_keep_their_distances_when_the_bar_is_heated(study):
+    held = SIDES + "[[boundary]]\nset = { x = 0 }\nux = 0\n" + HEAT
+    for card, pairs in (
+        ("RROD,7,4,12,1", [(3, 11)]),
+        ("RTRPLT,7,4,12,10,123456", [(3, 11), (9, 11)]),
+    ):
+        moved = romnet.solve(study(bulk(card + "\n", BAR), held)).displacement[0]
+        stretches = [(moved[a] - moved[b]) @ (BAR.xyz[a] - BAR.xyz[b]) for a, b in pairs]
+        assert_allclose(stretches, 0, atol=1e-10)
+        assert abs(moved).max() > 1e-3
+
+
 def test_components_follow_the_grids_own_system(study):
     system = "CORD2C,5,,0.,0.,0.,1.,0.,0.\n,0.,1.,0.\n"  # its axis, component 3, is x
     file = bulk(system + each("MPC,1,{a},3,1.,{b},3,-1."), system=5)
@@ -163,6 +176,7 @@ REFUSED = {
     r"\*Rigid Body at": deck("*Rigid Body, NSET=NALL, REF NODE=1\n"),
     r"\*COUPLING at": deck(SURFACES + "*COUPLING, REF NODE=1, SURFACE=A\n*KINEMATIC\n"),
     r"\*CONTACT PAIR at": deck(SURFACES + "*CONTACT PAIR, INTERACTION=I\nA, B\n"),
+    "TIE, CONSTRAINTRATIO": deck(SURFACES + "*TIE, NAME=T, CONSTRAINT RATIO=0.5\nA, B\n"),
     "TYPE=SPRINGA": deck("*ELEMENT, TYPE=SPRINGA\n50, 9, 13\n"),
     r"\*SHELL SECTION": deck(
         "*ELEMENT, TYPE=S4, ELSET=S\n50, 21, 23, 24, 22\n*SHELL SECTION, ELSET=S\n1.\n"

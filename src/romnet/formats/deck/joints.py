@@ -14,6 +14,7 @@ from romnet.errors import InputError
 from romnet.formats.deck.assembly import Scope
 from romnet.formats.deck.cards import Card, key, read_cards
 from romnet.formats.deck.constraints import read_directions, read_equations
+from romnet.formats.deck.keywords import lacking
 from romnet.formats.deck.listings import other_elements, solid_kind
 from romnet.formats.deck.model import Model
 from romnet.formats.meshes.attachments import (
@@ -63,7 +64,10 @@ def deck_attachments(path: Path) -> Attachments:
     model = Model(path, cards)
     for scope, card in model.each("TIE", "CONTACTPAIR", "EQUATION"):
         sides = [] if card.keyword == "EQUATION" else _sides(model, scope, card)
-        if card.keyword in _HONOURED:
+        if card.keyword in _HONOURED and (unknown := next(lacking([card]), None)):
+            remedy = "Remove that parameter, or write the joint in the study and delete this card"
+            found.joints.append(Joint(f"{unknown[1]} at {card.place}", remedy=remedy, sides=sides))
+        elif card.keyword in _HONOURED:
             equations = partial(_equations, model, scope, card)
             found.joints.append(Joint(card.label, equations, sides=sides))
         else:

@@ -38,7 +38,7 @@ def uncovered(cause: str, points: Floats, xyz: Floats) -> InputError:
     if keys := _keys(points, xyz):
         remedy = (
             f"If its unit of length or its origin differs, write {' and '.join(keys)} in the "
-            "study. These values hold for the source as it is placed now."
+            "study. If it scales or shifts the source already, these values come on top of that."
         )
     return InputError(
         f"the source does not cover the part: {cause}. It spans {theirs}, the part {ours}. {remedy}"
