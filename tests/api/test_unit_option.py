@@ -44,7 +44,7 @@ def test_a_unit_without_fields_is_refused(capsys, line):
 
 
 def test_an_unknown_unit_is_refused():
-    with pytest.raises(romnet.InputError, match="'C', 'K' or 'F'"):
+    with pytest.raises(romnet.InputError, match="C, K or F"):
         romnet.solve("tiny.toml", np.zeros(3), unit="R")
 
 

@@ -10,7 +10,6 @@ from romnet.api.snapshots import Snapshots
 from romnet.api.storage import fingerprint
 from romnet.arrays import Floats
 from romnet.errors import InputError
-from romnet.mechanics.corners import from_corners
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.method.features import Components
 from romnet.method.inputs import Drawn, Examples, Inputs, Joined, Subset, batches
@@ -22,6 +21,11 @@ _FEWEST, _ENOUGH = 5, 500  # with fewer than enough of the user's fields, more a
 _FEW = 64  # fewer do not show how widely the next one may vary
 _BLOCK = 64
 _NEARLY = 0.1  # of their deviation: fields that differ more from their span need a random model
+
+
+def first_draws(study: Study, physics: Thermoplasticity) -> io.Named:
+    count, seed = min(study.training.fields, _BLOCK), study.training.seed
+    return io.drawn(physics, series(study.sampler, count, seed, "train"))
 
 
 def drawn_examples(study: Study, physics: Thermoplasticity) -> tuple[Examples, str]:
@@ -70,11 +74,10 @@ def with_snapshots(
 
 def _others(study: Study, fields: io.Named, known: Floats) -> io.Named:
     """Without those that are known to six digits: a snapshot must not pass for an unseen field."""
-    mesh = study.problem.mesh
-    corners = np.intersect1d(np.flatnonzero(from_corners(mesh).diagonal()), mesh.used_nodes)
+    used = study.problem.mesh.used_nodes
 
     def flat(batch: Floats) -> Floats:
-        return batch[..., corners].reshape(len(batch), -1)
+        return batch[..., used].reshape(len(batch), -1)
 
     theirs, close = flat(known), 2e-5 * abs(known).max()
     gaps = [cdist(flat(batch), theirs, "chebyshev").min(1) for batch in batches(fields, _BLOCK)]

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,15 @@ from romnet.formats.deck.calculix import run_calculix
 from romnet.formats.deck.writing import quadratic_problem
 from romnet.formats.fields.source import natural
 from romnet.formats.frd import Frd, read_frd
-from romnet.mechanics.corners import from_corners
+from romnet.mechanics.constraints import Constraints
+from romnet.mechanics.full import completed
 from romnet.mechanics.mesh import Block
 from romnet.mechanics.physics import Thermoplasticity
 from romnet.mechanics.structure import Structure
 from romnet.method.progress import Progress
 from romnet.method.protocol import Solution
 from romnet.method.training.run import Store, digest, stacked
+from romnet.study import Study
 
 _DIGITS = 2e-5  # of the largest value: a few roundings to the six digits of an .frd file
 _SHARE = 0.5  # of the tolerance, by which the two solvers may differ
@@ -41,7 +43,7 @@ class Calculix(Thermoplasticity):
 
 def _admissible(structure: Structure, displacements: Floats) -> Floats:
     """(steps, nodes, 3) made to meet the supports and equations exactly: (steps, unknowns)."""
-    constraints, mesh = structure.constraints, structure.problem.mesh
+    constraints, mesh = Constraints.build(structure.problem), structure.problem.mesh
     given, solid = displacements.reshape(len(displacements), -1).T, np.zeros(mesh.xyz.shape, bool)
     solid[mesh.used_nodes] = True
     found, rows = constraints.expansion @ given + constraints.imposed[:, 1:], solid.ravel()
@@ -56,6 +58,7 @@ def _recovered(
     physics: Thermoplasticity, field: Floats, trajectory: Floats
 ) -> tuple[Solution, float]:
     """The solution that has this trajectory, and how far it is from equilibrium."""
+    trajectory = completed(physics.structure, field, trajectory)
     outputs, indicator = physics.recover(field[None], lambda steps: trajectory[steps].T[..., None])
     return Solution(trajectory, {k: v[0].copy() for k, v in outputs.items()}), float(indicator[0])
 
@@ -137,6 +140,21 @@ def read_snapshots(
     return Snapshots(store, np.array(fields), files, aliases)
 
 
+def on_snapshot_times(study: Study, source: PathLike | Sequence[PathLike]) -> Study:
+    """Steps that the study leaves open become those of the first file."""
+    problem = study.problem
+    if problem.open_steps is None:
+        return study
+    times = np.unique([block.time for block in read_frd(_files(source)[0], ("DISP",)).blocks])
+    corners = problem.times[np.r_[Structure(problem).turns[1:], True]]
+    kept = np.r_[corners, problem.times[~problem.open_steps]]
+    apart = abs(times[:, None] - kept).min(axis=1) > _DIGITS * times + 1e-9
+    times = times[apart & (times > 0) & (times < problem.times[-1])]
+    opened = problem.open_steps[np.searchsorted(problem.times, times)]
+    problem = problem.on_steps(np.union1d(kept, times[opened]))
+    return replace(study, problem=replace(problem, open_steps=None))
+
+
 def _files(source: PathLike | Sequence[PathLike]) -> list[Path]:
     found: list[Path] = []
     for text in [source] if isinstance(source, str | Path) else source:
@@ -169,11 +187,6 @@ class _Reader:
         ids = self.structure.given.mesh.node_ids
         hidden = len(self.structure.problem.mesh.xyz) - len(ids)
         return np.r_[ids, ids.max() + 1 + np.arange(hidden)][self._used]
-
-    @cached_property
-    def _corners(self) -> Ints:
-        """Places among the used nodes. Temperatures elsewhere have no effect."""
-        return np.flatnonzero(from_corners(self.structure.problem.mesh).diagonal()[self._used])
 
     def _at_nodes(self, ids: Ints, values: Floats, what: str) -> Floats:
         if (absent := ~np.isin(self._ids, ids)).any():
@@ -220,18 +233,19 @@ class _Reader:
         """The field whose heating, as the study describes it, gives the file's temperatures."""
         structure, mean = self.structure, self.structure.given.heating.mean
         temperatures, own = self._history(frd, "NDTEMP", "NT")[..., 0], mean.size // mean.shape[-1]
-        nodes = self._used[self._used < mean.shape[-1]]
+        nodes = self._used[self._used < mean.shape[-1]]  # hidden ones follow these
+        temperatures = temperatures[:, : len(nodes)]
         amplitudes, frames = structure.frame_amplitudes[1:], structure.frames(mean)
-        change = temperatures[:, : len(nodes)] - amplitudes @ frames[:, nodes]
+        change = temperatures - amplitudes @ frames[:, nodes]
         frames[:own, nodes] += np.linalg.lstsq(amplitudes[:, :own], change)[0]
-        ours = amplitudes @ frames[:, self._used[self._corners]]
-        off = abs(ours - temperatures[:, self._corners])
+        ours = amplitudes @ frames[:, nodes]
+        off = abs(ours - temperatures)
         if off.max() > _DIGITS * abs(temperatures).max():
             step, node = np.unravel_index(off.argmax(), off.shape)
             raise InputError(
                 f"no field gives these temperatures: at time {structure.problem.times[step]:g}, "
-                f"node {self._ids[self._corners[node]]} has "
-                f"{temperatures[step, self._corners[node]]:g}, and the best one "
+                f"node {self._ids[node]} has "
+                f"{temperatures[step, node]:g}, and the best one "
                 f"{ours[step, node]:g}. Check the initial temperature, its unit and its "
                 "course in time."
             )

@@ -13,6 +13,7 @@ from romnet.api.fields import PathLike
 from romnet.api.options import check_unit
 from romnet.api.outputs import check_destination, check_results_fit, delivered
 from romnet.api.progress import shown
+from romnet.api.steps import for_backward_euler, with_steps
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats
 from romnet.errors import SolveError
@@ -75,11 +76,15 @@ def solve(
     with reading_for(output):
         study = io.as_study(study, last_step)
         recall_files(study)
+        study = study.taking(fields)
         physics = Thermoplasticity(study.problem)
         if fields is None:
             named = io.checked(physics, study.problem.heating.mean[None], [study.name])
         else:
             named = io.given(study, physics, fields, unit)
+    check_results_fit(output, physics, len(named), np.float64, steps)
+    study = with_steps(study, physics, None if fields is None else named, progress)
+    physics = physics.on_steps_of(study.problem)
     check_results_fit(output, physics, len(named), np.float64, steps)
     physics.prepare()
 
@@ -110,16 +115,18 @@ def export(
     solver: Literal["calculix", "abaqus"] = "calculix",
 ) -> list[Path]:
     """Write the problem as a deck, or as one for each field, and return their paths."""
-    from romnet.formats.deck.writing import write_deck
+    from romnet.formats.deck.writing import refuse_other_physics, write_deck
 
     check_unit(unit, fields)
     check_writable(path := Path(output))
     with reading_for(path):
         study = io.as_study(study)
         recall_files(study)
-        problem, named = study.problem, None
-        if fields is not None:
-            named = io.given(study, Thermoplasticity(problem), fields, unit)
+        study = for_backward_euler(study.taking(fields))
+        physics = Thermoplasticity(study.problem)
+        named = None if fields is None else io.given(study, physics, fields, unit)
+    refuse_other_physics(study.problem, solver)
+    problem = with_steps(study, physics, named).problem
     with replacing_several(path.parent) as scratch:
         target = scratch / path.name
         if named is not None and len(named) > 1:  # one deck tells the size of all

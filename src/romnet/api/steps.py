@@ -1,5 +1,6 @@
 """Choosing the time steps that a study leaves open, before anything is solved or exported."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from romnet.api.fields import Named
 from romnet.api.progress import shown
+from romnet.arrays import Floats
 from romnet.errors import SolveError
-from romnet.mechanics.full import FullSolver
+from romnet.mechanics.physics import Thermoplasticity
 from romnet.mechanics.problem import Problem
-from romnet.mechanics.structure import Structure
 from romnet.mechanics.time_steps import refined
 from romnet.method.inputs import batches
 from romnet.study import Study
@@ -19,38 +20,45 @@ _for_the_mean: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
 
 
 def for_backward_euler(study: Study) -> Study:
-    """As CalculiX and Abaqus integrate creep. Fixed steps of a trained model cannot make up."""
+    """As CalculiX and Abaqus integrate. Steps chosen for a better method are opened again."""
     problem = study.problem
-    opened = np.ones(len(problem.times), bool) if problem.open_steps is None else problem.open_steps
     if not problem.second_order:
         return study
+    opened = problem.open_steps
+    if opened is None and any(m.norton or m.backstresses for m in problem.materials):
+        opened = np.ones(len(problem.times), bool)
     return replace(study, problem=replace(problem, second_order=False, open_steps=opened))
 
 
-def with_steps(study: Study, fields: Named | None, progress: bool = False) -> Study:
+def with_steps(
+    study: Study, physics: Thermoplasticity, fields: Named | None, progress: bool = False
+) -> Study:
     """With steps that serve the study's mean field, and the one of `fields` farthest from it."""
-    problem = study.problem
-    if problem.open_steps is None:
+    given = problem = study.problem
+    if given.open_steps is None:
         return study
-    solver, mean = FullSolver(Structure(problem)), problem.heating.mean
-    with shown(progress and problem.inelastic)("Time steps", None):
-        name = study.name
+
+    def serving(problem: Problem, field: Floats, name: str) -> Problem:
         try:
-            if problem not in _for_the_mean:
-                _for_the_mean[problem] = replace(refined(solver, problem, mean))
+            return refined(physics.solver, problem, field)
         except SolveError as error:
-            if fields is None:  # otherwise nobody has asked for the mean
-                raise SolveError(f"{name}: {error}") from None
-        problem = _for_the_mean.get(problem, problem)
-        if fields is not None:
-            used = problem.mesh.used_nodes
-            gaps = [
-                np.linalg.norm((batch - mean)[..., used].reshape(len(batch), -1), axis=1)
-                for batch in batches(fields, 64)
-            ]
-            row = np.concatenate(gaps).argmax()
-            try:
-                problem = refined(solver, problem, fields[row[None]][0])
-            except SolveError as error:
-                raise SolveError(f"{fields.names[row]}: {error}") from None
+            raise SolveError(f"{name}: {error}") from None
+
+    if given.inelastic and given.open_steps.any():
+        with shown(progress)("Time steps", None):
+            if given not in _for_the_mean:
+                with nullcontext() if fields is None else suppress(SolveError):  # not asked for
+                    _for_the_mean[given] = serving(given, given.heating.mean, study.name)
+            problem = _for_the_mean.get(given, given)
+            if fields is not None:
+                row = _farthest(fields, given)
+                problem = serving(problem, fields[np.array([row])][0], fields.names[row])
     return replace(study, problem=replace(problem, open_steps=None))
+
+
+def _farthest(fields: Named, problem: Problem) -> int:
+    gaps = (
+        (batch - problem.heating.mean)[..., problem.mesh.used_nodes].reshape(len(batch), -1)
+        for batch in batches(fields, 64)
+    )
+    return int(np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps]).argmax())

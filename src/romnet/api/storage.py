@@ -7,11 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from romnet.api.migration import from_format_1
 from romnet.errors import InputError
 from romnet.formats import archive
 from romnet.method.settings import Training
 
-FORMAT = 1  # raise it, and migrate in `read_model`, when a stored dataclass changes
+FORMAT = 2  # raise it, and add to `migration`, when a stored dataclass changes
 _STORED_PACKAGES = ("romnet.method.", "romnet.mechanics.", "romnet.study.study", "romnet.api.model")
 
 
@@ -42,12 +43,14 @@ def read_model(path: Path) -> Any:
             raise InputError(
                 f"{path} is not a romnet model. Give a file that `romnet train` wrote."
             )
-        if attributes.get("format") != FORMAT:
+        if (found := attributes.get("format")) not in range(1, FORMAT + 1):
             raise InputError(
-                f"{path} has model format {attributes.get('format')}, written by romnet "
+                f"{path} has model format {found}, written by romnet "
                 f"{attributes.get('written_by')}. This is romnet {version('romnet')}, which reads "
-                f"format {FORMAT}. Upgrade romnet."
+                f"formats 1 to {FORMAT}. Upgrade romnet."
             )
+        if found == 1:
+            return from_format_1(path, archive.read_archive(path, _classes(), values_only=True))
         return archive.read_archive(path, _classes())
     except archive.DamagedArchive as error:
         raise InputError(

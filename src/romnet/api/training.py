@@ -13,7 +13,8 @@ from romnet.api.fields import PathLike
 from romnet.api.model import Model
 from romnet.api.options import check_unit
 from romnet.api.progress import shown
-from romnet.api.snapshots import Calculix, check_agreement, read_snapshots
+from romnet.api.snapshots import Calculix, check_agreement, on_snapshot_times, read_snapshots
+from romnet.api.steps import for_backward_euler, with_steps
 from romnet.api.workers import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
 from romnet.formats import origins
@@ -56,11 +57,19 @@ def train(
     with reading_for(output):
         study = io.as_study(study)
         recall_files(study, model_file=False)
-        settings, problem = study.training, study.problem
+        study, settings = study.taking(fields), study.training
+        if solver == "calculix" or snapshots is not None:
+            study = for_backward_euler(study)
+        if snapshots is not None:
+            study = on_snapshot_times(study, snapshots)
         kind = Calculix if solver == "calculix" else Thermoplasticity
-        physics = kind(problem, settings.simplified)
+        physics = kind(study.problem, settings.simplified)
         own = None if fields is None else io.given(study, physics, fields, unit)
     physics.prepare()
+    if study.problem.open_steps is not None:
+        study = with_steps(study, physics, own or examples.first_draws(study, physics), progress)
+        physics = physics.on_steps_of(study.problem)
+    problem = study.problem
     with (
         as_workers(workers) as pool,
         nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,

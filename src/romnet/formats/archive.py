@@ -6,7 +6,7 @@ Only the classes that the caller lists are rebuilt, and only by handing them the
 import dataclasses
 import json
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,13 @@ def outline(tree: Any, without: Collection[str] = ()) -> tuple[str, list[np.ndar
     return json.dumps({"root": root, "objects": objects}), arrays
 
 
-def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.reshape(-1).view(np.uint8).data)
+def _checksum(array: np.ndarray, attributes: Mapping[str, Any] | None) -> int:
+    """Of the values and, with the file's `attributes`, of those and the array's type and shape."""
+    start = 0
+    if attributes is not None:
+        described = sorted((name, str(value)) for name, value in attributes.items())
+        start = zlib.crc32(json.dumps([array.dtype.str, array.shape, described]).encode())
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, start)
 
 
 def write_archive(path: Path, tree: Any, attributes: dict[str, Any]) -> None:
@@ -60,9 +65,8 @@ def write_archive(path: Path, tree: Any, attributes: dict[str, Any]) -> None:
         file.attrs.update(attributes)
         named = {"outline": np.frombuffer(text.encode(), np.uint8)}
         for name, array in (named | {f"arrays/{k}": a for k, a in enumerate(arrays)}).items():
-            file.create_dataset(name, data=array, track_times=False).attrs["crc32"] = _checksum(
-                array
-            )
+            dataset = file.create_dataset(name, data=array, track_times=False)
+            dataset.attrs["crc32"] = _checksum(array, attributes | {"array": name})
 
 
 def read_attributes(path: Path) -> dict[str, Any]:
@@ -73,7 +77,8 @@ def read_attributes(path: Path) -> dict[str, Any]:
         raise DamagedArchive(error) from error
 
 
-def read_archive(path: Path, classes: Iterable[type]) -> Any:
+def read_archive(path: Path, classes: Iterable[type], values_only: bool = False) -> Any:
+    """`values_only` is for format 1, whose checksums cover nothing else."""
     known = {kind.__name__: kind for kind in classes}
     objects: list[Any] = []
 
@@ -87,7 +92,8 @@ def read_archive(path: Path, classes: Iterable[type]) -> Any:
             or dataset.nbytes > path.stat().st_size
         ):
             raise ValueError(f"{name} is not stored whole in the file")
-        if _checksum(values := np.asarray(dataset[()])) != dataset.attrs["crc32"]:
+        covered = None if values_only else attributes | {"array": name}
+        if _checksum(values := np.asarray(dataset[()]), covered) != dataset.attrs["crc32"]:
             raise ValueError(f"{name} fails its checksum")
         return values
 
@@ -107,6 +113,7 @@ def read_archive(path: Path, classes: Iterable[type]) -> Any:
 
     try:
         with h5py.File(path, "r", locking=False) as file:
+            attributes = dict(file.attrs)
             tree = json.loads(array("outline").tobytes())
             for name, fields in tree["objects"]:
                 objects.append(known[name](**{key: build(value) for key, value in fields.items()}))

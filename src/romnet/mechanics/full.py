@@ -1,7 +1,7 @@
 """The full solver."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.errors import SolveError
 from romnet.mechanics.corners import from_corners
+from romnet.mechanics.curve import Curve
 from romnet.mechanics.kernels.plasticity import ACCUMULATED
 from romnet.mechanics.newton import TIGHT_TOLERANCE, TOLERANCE, Body, Newton
-from romnet.mechanics.problem import Problem
+from romnet.mechanics.problem import Problem, Scaled, Support
 from romnet.mechanics.results import von_mises
 from romnet.mechanics.stiffness import Stiffness
 from romnet.mechanics.structure import Structure, between
@@ -93,6 +94,27 @@ class FullSolver:
                 history.append(step.outputs() | {"reaction": step.reaction()})
         names = ("displacement", "reaction", "stress", "plastic_strain") if every_step else ()
         return step.outputs() | {f"step_{k}": np.array([one[k] for one in history]) for k in names}
+
+
+def completed(structure: Structure, field: Floats, trajectory: Floats) -> Floats:
+    """(steps, unknowns) with the incompatible modes, from the displacements of the nodes alone."""
+    problem = structure.problem
+    if structure.geometry.size == len(problem.mesh.xyz):
+        return trajectory
+    nodes, moves = problem.mesh.used_nodes, trajectory.reshape(len(trajectory), -1, 3)
+    hats = [Curve(structure.times, hat) for hat in np.eye(len(structure.times))[1:]]
+    supports = tuple(
+        Support(
+            "the given displacements",
+            nodes,
+            np.tile(direction, (len(nodes), 1)),
+            tuple(map(Scaled, moves[:, nodes] @ direction, hats)),
+        )
+        for direction in np.eye(3)
+    )
+    held = FullSolver(Structure(replace(problem, supports=supports, equations=(), loads=())))
+    modes = [step.displacement[problem.mesh.xyz.size :] for step in held.steps(field)]
+    return np.hstack([trajectory, modes], dtype=np.float32)
 
 
 def _failure(structure: Structure, time: float, residual: float, tolerance: float) -> str:

@@ -44,6 +44,13 @@ class Thermoplasticity:
         """Raise `InputError` now for a problem that cannot be solved, whatever the field."""
         _ = self.solver.stiffness, self.structure.forces
 
+    def on_steps_of(self, problem: Problem) -> Self:
+        """For the same problem on other steps."""
+        other = type(self)(problem, self.simplification, self.stress)
+        other.solver = self.solver.retimed(problem)
+        other.structure = other.solver.structure
+        return other
+
     def with_stress(self) -> Self:
         other = copy.copy(self)
         other.__dict__ = self.__dict__ | {"stress": True}
@@ -87,7 +94,8 @@ class Thermoplasticity:
         )
         times = np.linspace(0, problem.times[-1], settings.steps + 1)
         times[0] = _ELASTIC_SHARE * min(problem.times[0], times[1])
-        return FullSolver(Structure(replace(problem, supports=supports, loads=loads, times=times)))  # type: ignore[arg-type]
+        simple = replace(problem.on_steps(times), supports=supports, loads=loads)  # type: ignore[arg-type]
+        return FullSolver(Structure(simple))
 
     def simplified(self, value: Floats) -> Floats:
         settings = self.simplification

@@ -5,7 +5,9 @@ as in `Mesh.surfaces`. An `amplitude` is a function of time that scales its load
 where the item was defined, for error messages.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.mechanics.curve import Curve
@@ -126,3 +128,12 @@ class Problem:
     @property
     def inelastic(self) -> bool:
         return any(material.yield_stress or material.norton for material in self.materials)
+
+    def on_steps(self, times: Floats) -> "Problem":
+        """The same history, on other steps within it."""
+        if clock := self.creep_clock:
+            old, new, power = np.r_[0, self.times], np.r_[0, times], self.creep_power + 1
+            clock = Curve(new, np.interp(new**power, old**power, clock(old)))
+        opened = self.open_steps
+        opened = None if opened is None else opened[np.searchsorted(self.times, times)]
+        return replace(self, times=times, open_steps=opened, creep_clock=clock)

@@ -153,7 +153,7 @@ class Stiffness:
             coarse.append(Galerkin(Level.build(graph, free, self._budget), prolongation, dtype))
             return coarse[-1].level
 
-        modes = np.zeros((3 * geometry.size, 6))
+        modes: Floats = np.zeros((3 * geometry.size, 6))
         modes[: geometry.mesh.xyz.size] = linear.rigid_modes(geometry.mesh.xyz)
         modes = free @ modes
         if coarsened := to_corners(geometry, constraints):

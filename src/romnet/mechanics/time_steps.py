@@ -4,14 +4,13 @@ Each round solves on a grid and on that grid halved. If they differ too much, th
 denser where the difference arose, so that each step adds about the same error.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from romnet.arrays import Bools, Floats
 from romnet.errors import SolveError
-from romnet.mechanics.curve import Curve
 from romnet.mechanics.full import FullSolver, Step
 from romnet.mechanics.problem import MOST_STEPS, Problem
 from romnet.mechanics.results import von_mises
@@ -19,15 +18,15 @@ from romnet.mechanics.structure import Structure
 
 # The promise is 1 %. A grid is kept with some margin for the estimate, and a new one aims lower
 # still, so that other fields pass on it too.
-_PASSES, _AIM = 0.008, 0.006
+_PASSES, _AIM = 0.007, 0.005
 _ROUNDS = 30
 # What a step may become in one round. The next round shows where within it the error lies.
 _FEWEST_PARTS, _MOST_PARTS = 0.5, 6
+_DAMPING = 0.8  # errors often fall faster than first order foretells, and steps would be wasted
 # Halving shows nothing of flow that passes within one half of a step. A first half with less than
 # this share of the flow to be expected marks such a step.
 _UNSEEN = 0.15
 _MOST_FLOW, _MOST_MISSED = 0.25, 0.002  # of all the flow: what may start, or die out, unseen
-POW,EPS,DAMP=2,0.1,1
 # Plastic strains below these shares of the elastic strain are lost in the solver's tolerance: near
 # a yield stress, and under pure creep.
 _YIELD_FLOOR, _CREEP_FLOOR = 0.05, 1e-4
@@ -37,20 +36,18 @@ _UNLOADED = 0.05  # of the largest stress or displacement: less is measured agai
 
 def refined(solver: FullSolver, problem: Problem, field: Floats) -> Problem:
     """With its open steps split as the field needs. `solver` is of the same part, on any steps."""
-    if (opened := problem.open_steps) is None or not opened.any() or not problem.inelastic:
-        return problem
     given = times = np.r_[0, problem.times]
     for attempt in range(_ROUNDS):
-        coarse = _on(problem, times)
+        coarse = problem.on_steps(times[1:])
         halves = 1 + np.asarray(coarse.open_steps, int)
-        fine = _on(problem, _spread(times, halves, times))
+        fine = problem.on_steps(_spread(times, halves, times)[1:])
         error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), field)
         if error <= _PASSES and not hidden.any():
             return coarse
         # A step in k parts keeps 1 / k of its error, so the fewest steps have k ~ sqrt(error).
         roots = np.sqrt(error * shares * (halves > 1))
         fewest = _FEWEST_PARTS if attempt < _ROUNDS // 3 else 1  # merging may go round in circles
-        parts = np.clip((roots * roots.sum() / _AIM)**DAMP, fewest, _MOST_PARTS)
+        parts = np.clip((roots * roots.sum() / _AIM) ** _DAMPING, fewest, _MOST_PARTS)
         parts = np.where(halves > 1, np.maximum(parts, 3 * hidden), 1)
         if parts.sum() > MOST_STEPS:
             break
@@ -68,16 +65,6 @@ def _spread(times: Floats, parts: Floats, kept: Floats) -> Floats:
     marks = np.interp(kept, times, counts)
     inner = [np.linspace(a, b, max(1, int(b - a + 0.8)) + 1)[1:-1] for a, b in pairwise(marks)]
     return np.union1d(kept, np.interp(np.concatenate(inner), counts, times))
-
-
-def _on(problem: Problem, times: Floats) -> Problem:
-    """On a finer grid, which starts at 0."""
-    given = np.r_[0, problem.times]
-    if clock := problem.creep_clock:
-        power = problem.creep_power + 1
-        clock = Curve(times, np.interp(times**power, given**power, clock(given)))
-    opened = np.asarray(problem.open_steps)[np.searchsorted(problem.times, times[1:])]
-    return replace(problem, times=times[1:], open_steps=opened, creep_clock=clock)
 
 
 def _results(step: Step) -> list[Floats]:
@@ -99,7 +86,7 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
     structure, finer = coarse.structure, fine.steps(field)
     volumes = structure.geometry.point_weight / structure.geometry.point_weight.sum()
 
-    def norms(values: list[Floats]) -> Floats:
+    def norms(values: Sequence[Floats]) -> Floats:
         strain, stress, displacement = ((value**2).sum(axis=1) for value in values)
         return np.sqrt([volumes @ strain, volumes @ stress, displacement.mean()])
 
@@ -122,8 +109,10 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
     scales = _scales(structure, np.array(sizes))
     errors = np.array(gaps) / scales
     levels = errors.max(axis=1) / (errors.max() or 1)
-    # A step is to blame as far as the gap changes in it, and is large at its end or later.
-    shares = (np.array(growths) / scales[:, 0] * (levels + EPS * levels.max(axis=0)) ** POW).sum(axis=1)
+    # A step is to blame as far as the gap changes in it, and is large at its end.
+    shares = (np.array(growths) / scales[:, 0] * (levels + 0.1 * levels.max(axis=0)) ** 2).sum(
+        axis=1
+    )
     flows_count = sizes[-1][1][0] >= scales[-1, 1, 0]
     hidden = _hiding(structure, *np.transpose(flows)) & flows_count
     return 2 * float(errors.max()), shares / (shares.sum() or 1), hidden

@@ -93,7 +93,9 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
         equations=equations,
         loads=loads,
         heating=heating,
-        times=timeline.times(),
+        times=(times := timeline.times()),
+        open_steps=np.ones(len(times), bool) if timeline.open else None,
+        second_order=timeline.open,
     )
 
 

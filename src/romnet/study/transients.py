@@ -41,7 +41,7 @@ def heated_deck(nodal: NodalValues, key: Key, keys: schema.Temperature, deck: De
         if keys.times[-1] > (end := problem.times[-1]) * (1 + 1e-9):
             raise (key / "times").error(f"goes beyond the deck's end, {end:g}.", keys.times)
         added = [time for time in keys.times if abs(problem.times - time).min() > 1e-9 * end]
-        problem = replace(problem, times=np.union1d(problem.times, added))
+        problem = problem.on_steps(np.union1d(problem.times, added))
     elif deck.transient and keys.step is None and keys.mean is not None:
         with (key / "mean").blamed():
             first = keys.mean[0]

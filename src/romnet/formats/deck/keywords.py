@@ -79,8 +79,7 @@ _PARAMETERS = {
     | ({"INPUT": ""} if keyword in WITH_INPUT else {})
     for keyword, words in _HONOURED.items()
 }
-# C3D10T and C3D20T take their temperature from the corners alone, unlike C3D10 and C3D20.
-_SOLVED_ELEMENT = re.compile(r"C3D((4|6|8[RI]?|10M)H?T?|(10I?|15|20R?)(H|HS)?)")
+_SOLVED_ELEMENT = re.compile(r"C3D(4|6|8[RI]?|10[MI]?|15|20R?)(H|HS)?T?")
 _SOLVED_LOAD = re.compile(r"P[1-6]?|GRAV|CENTRIF")
 
 _ABAQUS_PARAMETERS = {

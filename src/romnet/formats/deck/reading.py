@@ -85,8 +85,27 @@ def load_deck(path: Path, last_step: int | None, field_step: int | None) -> Deck
         heating=heating,
         times=np.concatenate([step.times for step in steps]),
         creep_clock=creep_clock(steps, creep_power) if creeps else None,
+        creep_power=creep_power,
+        open_steps=np.concatenate([step.open_steps for step in steps]),
+        second_order=all(step.open_steps.any() for step in steps),
+        mid_side_temperatures=_mid_side_temperatures(model),
     )
     return Deck(problem, deck_unit(cards), frame_amplitudes(steps, heating))
+
+
+def _mid_side_temperatures(model: Model) -> bool:
+    """Those of C3D10T, C3D20T and C3D20RT come from the corners alone."""
+    cards = {
+        card.choice("TYPE").endswith("T") and "M" not in card.choice("TYPE"): card
+        for _, card in model.each("ELEMENT")
+        if card.choice("TYPE").startswith(("C3D10", "C3D15", "C3D20"))
+    }
+    if len(cards) > 1:
+        raise cards[True].place.error(
+            f"{cards[True].choice('TYPE')} takes its temperature from the corners, and "
+            f"{cards[False].choice('TYPE')} from all its nodes. Use elements of one of these sorts."
+        )
+    return True not in cards
 
 
 def _check_step(path: Path, role: str, number: int | None, count: int) -> None:

@@ -62,7 +62,7 @@ def write_deck(
     paths = deck_paths(path, len(stack))
     for target in paths:
         check_writable(target)
-    _refuse_other_physics(problem, solver)
+    refuse_other_physics(problem, solver)
     structure = Structure(problem)
     for index, field in enumerate(stack):
         structure.check_field(field, f"Field {index}")
@@ -94,7 +94,7 @@ def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Fl
     return replace(problem, mesh=mesh, heating=heating), extended(fields)
 
 
-def _refuse_other_physics(problem: Problem, solver: Solver) -> None:
+def refuse_other_physics(problem: Problem, solver: Solver) -> None:
     """Advise the other solver only if it takes the whole problem."""
     has_weight = any(isinstance(load, Gravity | Rotation) for load in problem.loads)
     materials = _materials(problem).values()

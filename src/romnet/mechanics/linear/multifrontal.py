@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from romnet import threads
-from romnet.arrays import Floats
+from romnet.arrays import Floats, Ints
 from romnet.mechanics.kernels import fronts as kernels
 from romnet.mechanics.linear.dissection import Dissection
 from romnet.mechanics.linear.lapack import blas, cholesky
@@ -19,7 +19,7 @@ _BRANCHES = 4  # that threads share in a substitution; fixed, so that their numb
 _GRAIN = 1_000_000  # entries: fewer are not worth a thread
 
 
-def _entries(tree: Dissection) -> Floats:
+def _entries(tree: Dissection) -> Ints:
     return 3 * tree.widths * (6 * tree.heights - 3 * tree.widths + 1) // 2
 
 
