@@ -26,6 +26,7 @@ from romnet.mechanics.structure import Structure
 
 _DIRECT_BUDGET = 6e8  # operations: any band factorisation this cheap is taken
 _BUDGET_PER_BLOCK = 1000
+_BUDGET_WITH_MODES = 0.02  # incompatible modes widen the band, and two levels are nearly exact
 # Costs, in the operations of a sparse factorisation that take as long.
 _CYCLE_PER_BLOCK, _SUBSTITUTION_PER_ENTRY, _FACTOR_PER_ENTRY = 500, 40, 500
 # Multigrid gives way once it has lost this share of a factorisation's time: more solves follow.
@@ -50,7 +51,9 @@ class Stiffness:
         self._tied = any(len(equations.rows) for equations in structure.problem.equations)
         # The level's graph covers the matrix before the equations too, so its strips suit both.
         coupled = graph + linear.coarse_graph(graph, constraints.expansion) if self._tied else graph
-        self.top = Level.build(coupled, constraints.free, self._budget)
+        with_modes = 3 * structure.geometry.size > own
+        budget = self._budget * (_BUDGET_WITH_MODES if with_modes else 1)
+        self.top = Level.build(coupled, constraints.free, budget)
         self.expansion = constraints.expansion[:, self.top.dofs]
         self.restriction = Sparse(self.expansion.T)
         rank = np.argsort(self.top.order).astype(np.int32)
