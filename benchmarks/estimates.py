@@ -7,6 +7,7 @@ slight to gross. No accepted prediction should be off by over three times the to
 """
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,20 @@ def trained(name, work, seed):
     return model, ordinary, *odd_inputs(study, ordinary, np.random.default_rng(seed))
 
 
+def bearable(model, fields):
+    """Without those under which the part collapses, for which a prediction must fail too."""
+    kept = []
+    for field in fields:
+        try:
+            romnet.solve(model.study, field)
+            kept.append(field)
+        except romnet.SolveError:
+            with suppress(romnet.SolveError):
+                model.predict(field)
+                raise SystemExit("A prediction was accepted where the part collapses.") from None
+    return np.array(kept)
+
+
 def errors(model, fields):
     """Those of the local models with their estimates, and those by default with what fell back."""
     truth = vars(romnet.solve(model.study, fields))
@@ -83,7 +98,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for name in options.parts:
         model, ordinary, odd, _ = trained(name, options.work, options.seed)
-        for kind, fields in ("ordinary", ordinary), ("odd", odd):
+        for kind, fields in ("ordinary", ordinary), ("odd", bearable(model, odd)):
             first, estimate, last, fell_back = errors(model, fields)
             close = np.mean(abs(np.log2(estimate / first)) <= 1)
             print(

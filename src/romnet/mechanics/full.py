@@ -73,13 +73,17 @@ class FullSolver:
         return other
 
     def steps(
-        self, field: Floats, guess: Floats | None = None, tolerance: float | None = None
+        self,
+        field: Floats,
+        guess: Floats | None = None,
+        tolerance: float | None = None,
+        reduction: float = 0.0,
     ) -> Iterator[Step]:
         """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves work."""
         structure, stiffness = self.structure, self.stiffness
         tolerance = tolerance or (TIGHT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
         body = Body(structure, field)
-        newton = Newton(structure, stiffness, body, tolerance, guess)
+        newton = Newton(structure, stiffness, body, tolerance, guess, reduction)
         rest = np.zeros((stiffness.expansion.shape[1], 1))
         for time, x, alive in march(newton, rest, len(structure.times) - 1, _EVALUATIONS, _CUTS):
             if not alive.all():

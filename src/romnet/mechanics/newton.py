@@ -21,6 +21,7 @@ _COARSE_EVERY = 4  # iterations between updates of the coarse levels
 _RUNAWAY, _RUNAWAY_SHARE = 30, 0.05
 TOLERANCE = 5e-5  # of the residual force, over the loads and reactions
 TIGHT_TOLERANCE = 1e-8  # where the matrix is factorised whole, more digits cost next to nothing
+_ROUGHEST = 0.02  # residual at which any step may end
 _DISPLACEMENT_ERROR = 4  # relative, in tolerances
 
 
@@ -84,7 +85,10 @@ class Newton:
         body: Body,
         tolerance: float,
         guess: Floats | None,
+        reduction: float = 0.0,
     ) -> None:
+        """A step also ends once its residual has fallen to `reduction` times its first."""
+        self._reduction = reduction
         self._structure, self._stiffness, self._body = structure, stiffness, body
         self._tolerance = self._asked = tolerance
         self._expansion, self._restriction = stiffness.expansion, stiffness.restriction
@@ -94,7 +98,7 @@ class Newton:
             self._guess = np.vstack([np.zeros_like(unknowns[0]), unknowns])
         self._use(np.float64 if stiffness.top.bandwidth else np.float32)
         self._rate = np.zeros((self._expansion.shape[1], 1))
-        self._floor, self._start = 0.0, -1.0
+        self._floor, self._start, self._limit = 0.0, -1.0, np.inf
         self._reach = _RUNAWAY_SHARE * np.ptp(structure.geometry.point_xyz, axis=0).max()
         self.relative_residual = np.inf
 
@@ -172,8 +176,10 @@ class Newton:
         residual, now = self._unbalanced(x)
         # Rounding may put a tolerance that is tighter than the usual one out of reach.
         stalled = 0.7 * self.relative_residual < now <= TOLERANCE
+        if self.relative_residual == np.inf:
+            self._enough = max(self._tolerance, min(self._reduction * now, _ROUGHEST))
         self.relative_residual = now
-        return residual[:, None], np.array([now <= self._tolerance or stalled])
+        return residual[:, None], np.array([now <= self._enough or stalled])
 
     def direction(self, x: Floats, residual: Floats, wanted: Bools) -> Floats:
         if abs(x - self._origin).max() > self._limit:
@@ -195,6 +201,12 @@ class Newton:
         except Stalled:
             self._use(np.float64, direct=True)
             return self._solve(b, accuracy, coarse=True)
+
+    def response(self, load: Floats, accuracy: float) -> Floats:
+        """The displacement under some nodal forces, by the tangent that the body now has."""
+        if not (unbalanced := self._restriction @ load).any():
+            return np.zeros_like(load)
+        return self._expansion @ self._solve(unbalanced, accuracy, coarse=True)[:, 0]
 
     def narrow(self, going: Bools) -> None:
         return None

@@ -1,6 +1,7 @@
 """Thermo-plasticity as a `Physics` of the method."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,10 +14,11 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.lanes import WIDTH, aligned
 from romnet.mechanics import damage
-from romnet.mechanics.full import FullSolver
+from romnet.mechanics.full import FullSolver, Step
 from romnet.mechanics.grid import grid_operator
 from romnet.mechanics.kernels.blocks import Blocks, symmetric_products
 from romnet.mechanics.points import Sample, strain_operator
+from romnet.mechanics.probes import Probes, build_probes
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.recovery import Recovery
 from romnet.mechanics.structure import Structure
@@ -24,21 +26,26 @@ from romnet.method.protocol import Outputs, Solution, Trajectories
 from romnet.method.settings import Simplified
 
 _ELASTIC_SHARE = 1e-3  # of the first step: the loading of the simplified solve's elastic one
+_CORRECTION = 0.3  # what a correction leaves of a step's residual: one Newton iteration, as a rule
 
 
 class Thermoplasticity:
     """Its outputs are `displacement`, `plastic_strain`, `von_mises` and, on request, `stress`."""
 
     def __init__(
-        self, problem: Problem, simplification: Simplified | None = None, stress: bool = False
+        self,
+        problem: Problem,
+        simplification: Simplified | None = None,
+        stress: bool = False,
+        probes: Probes | None = None,
     ) -> None:
-        self.problem, self.stress = problem, stress
+        self.problem, self.stress, self.probes = problem, stress, probes
         self.simplification = simplification or Simplified()
         self.structure = Structure(problem)
         self.solver = FullSolver(self.structure)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.problem, self.simplification, self.stress)
+        return type(self), (self.problem, self.simplification, self.stress, self.probes)
 
     def prepare(self) -> None:
         """Raise `InputError` now for a problem that cannot be solved, whatever the field."""
@@ -52,9 +59,18 @@ class Thermoplasticity:
         return other
 
     def with_stress(self) -> Self:
+        return self._with(stress=True)
+
+    def with_probes(self, probes: Probes) -> Self:
+        return self._with(probes=probes)
+
+    def _with(self, **changes: object) -> Self:
         other = copy.copy(self)
-        other.__dict__ = self.__dict__ | {"stress": True}
+        other.__dict__ = self.__dict__ | changes
         return other
+
+    def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Probes:
+        return build_probes(self.solver, inputs, solutions)
 
     @property
     def steps(self) -> int:
@@ -68,8 +84,14 @@ class Thermoplasticity:
         self.structure.check_field(value, name)
 
     def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
+        return self._solution(self.solver.steps(value, guess))
+
+    def corrected(self, value: Floats, guess: Floats) -> Outputs:
+        return self._solution(self.solver.steps(value, guess, reduction=_CORRECTION)).outputs
+
+    def _solution(self, steps: Iterator[Step]) -> Solution:
         trajectory = []
-        for step in self.solver.steps(value, guess):
+        for step in steps:
             trajectory.append(step.displacement.astype(np.float32))
         outputs = {
             k: v.astype(np.float32)
@@ -137,7 +159,7 @@ class Thermoplasticity:
         return Recovery(self.structure)
 
     def recover(self, inputs: Floats, trajectories: Trajectories) -> tuple[Outputs, Floats]:
-        return self._recovery.outputs(inputs, trajectories, self.stress)
+        return self._recovery.outputs(inputs, trajectories, self.stress, self.probes)
 
     def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
         return self._recovery.residuals(inputs, trajectories)

@@ -12,6 +12,7 @@ from romnet.mechanics import law
 from romnet.mechanics.kernels.batches import recover
 from romnet.mechanics.kernels.elements import Packs
 from romnet.mechanics.kernels.plasticity import RESPONSE
+from romnet.mechanics.probes import Probes
 from romnet.mechanics.structure import Structure
 from romnet.method.protocol import Outputs, Trajectories
 
@@ -42,13 +43,14 @@ class Recovery:
         self._volumes = volumes.astype(np.float32)[:, None]
 
     def outputs(
-        self, fields: Floats, trajectories: Trajectories, stress: bool
+        self, fields: Floats, trajectories: Trajectories, stress: bool, probes: Probes | None
     ) -> tuple[Outputs, Floats]:
         """The results at the last time, and an indicator of their relative error."""
         steps, count = len(self._structure.problem.times), len(fields)
         watched = np.unique(
             np.linspace(steps - 1, 0, max(3, steps // 4), endpoint=False).round().astype(int)
         )
+        watched = probes.steps if probes else watched
         at_points, displacement, forces = self._run(
             fields, trajectories, watched, 8 if stress else 2
         )
@@ -60,7 +62,10 @@ class Recovery:
         }
         if stress:
             outputs["stress"] = at_points[2:, :, :count].T
-        return outputs, self._indicator(at_points, forces, watched)[:count]
+        if not probes:
+            return outputs, self._indicator(at_points, forces, watched)[:count]
+        unbalanced, flow = map(self._unbalanced, forces, watched), self._weights @ at_points[0] ** 2
+        return outputs, probes.indicator(unbalanced, np.sqrt(flow))[:count]
 
     def residuals(self, fields: Floats, trajectories: Trajectories) -> Floats:
         steps = np.arange(len(self._structure.problem.times))
@@ -74,7 +79,7 @@ class Recovery:
 
         A force r on a node with the volume V around it, where the material now has the shear
         stiffness G, strains that volume by about r / (G V^(2/3)). Without plastic strain, the
-        elastic strain is the yardstick.
+        elastic strain is the yardstick. It needs no training, but misses soft global modes.
         """
         volumes, missed = self._volumes, np.zeros(WIDTH)
         for row, step in zip(forces, watched, strict=True):
@@ -91,8 +96,11 @@ class Recovery:
 
     def _residual(self, forces: Floats, step: int) -> Floats:
         """The out-of-balance force on the free unknowns, (unknowns, 16)."""
+        return self._restriction @ self._unbalanced(forces, step)
+
+    def _unbalanced(self, forces: Floats, step: int) -> Floats:
         external = self._structure.force_amplitudes[step + 1].astype(np.float32) @ self._forces
-        return self._restriction @ (forces[:, :3] - external.reshape(-1, 3, 1)).reshape(-1, WIDTH)
+        return (forces[:, :3] - external.reshape(-1, 3, 1)).reshape(-1, WIDTH)
 
     def _run(
         self, fields: Floats, trajectories: Trajectories, watched: Ints, outputs: int

@@ -8,6 +8,7 @@ from romnet.arrays import Floats
 from romnet.method.pod import Pod
 
 _LEFT_OUT = 1e-5  # of the variance
+_ROUNDING = 1e-4  # of the variance: single precision cannot tell so little from nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +33,11 @@ class Components:
     def __call__(self, samples: Floats) -> Floats:
         rows = samples.reshape(len(samples), -1)
         return np.subtract(rows, self.mean, dtype=np.float32) @ self.axes.T
+
+    def distances(self, samples: Floats, scores: Floats) -> Floats:
+        """(samples, 3): the largest and the typical score in deviations, and what scores miss."""
+        rows = np.subtract(samples.reshape(len(samples), -1), self.mean, dtype=np.float32)
+        missed = np.vecdot(rows, rows) - np.vecdot(scores, scores)
+        missed = np.maximum(missed / (self.deviations @ self.deviations), 0) + _ROUNDING
+        squares = (scores / self.deviations) ** 2
+        return np.sqrt(np.c_[squares.max(axis=1), squares.mean(axis=1), missed])

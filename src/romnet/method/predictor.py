@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -11,13 +11,16 @@ from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError, SolveError
 from romnet.method import subspaces
 from romnet.method.inputs import Inputs, Subset, batches
-from romnet.method.protocol import LANES, Outputs, Physics, images
+from romnet.method.protocol import LANES, Checking, Outputs, Physics, finite_errors, images
 from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import Calibration, RomNet, Selector
+from romnet.method.romnet import Calibration, RomNet, Scope, Selector
 from romnet.method.solvers import BATCH, Solvers
 
 LOCAL, MASTER, FULL = range(3)
 TRUSTED = 2  # an estimate up to this many times the tolerance passes
+_WORST = 3  # tolerances: an answer is checked unless its error is below this for sure,
+_SURE = 2.5  # that is, by so many times the scatter of the calibration
+_BEYOND_DOUBT = 2  # times the limit: such an estimate fails without a check
 _INPUT_BYTES = 200e6  # held at once,
 _OUTPUT_BYTES = 300e6  # and the same for outputs
 
@@ -66,8 +69,12 @@ def solve_locally(
     return LocalSolves(features, membership, cluster, *answers)
 
 
+def probing(physics: Physics, scope: Scope | None) -> Physics:
+    return cast(Checking, physics).with_probes(scope.probes) if scope else physics
+
+
 def caution(scores: Floats) -> Floats:
-    """A factor on the estimate of inputs far from those of training.
+    """A factor on the estimate of inputs far from those of training, where nothing checks them.
 
     There the error moves into soft modes, which show little in the residual. `scores` are the
     features in standard deviations, so that the root of an ordinary input's mean square is near 1.
@@ -91,8 +98,8 @@ def _single_precision(inputs: Inputs, size: int) -> Iterator[Floats]:
 
 class Predictor:
     def __init__(self, physics: Physics, net: RomNet) -> None:
-        self.physics, self.net = physics, net
-        self.solvers = Solvers(physics, net.space)
+        self.physics, self.net = probing(physics, net.scope), net
+        self.solvers = Solvers(self.physics, net.space)
 
     def prepare(self) -> None:
         """Do now what the first predictions would have to, so that it is not timed with them."""
@@ -141,26 +148,55 @@ class Predictor:
         parts = [slice(start, start + size) for start in range(0, len(inputs), size)]
         return np.concatenate(list(threads.stream(distances, parts, len(parts))))
 
+    def _check(self, value: Floats, coordinates: Floats, outputs: Outputs) -> float:
+        """The error of one answer against its correction on the whole mesh."""
+        try:
+            truth = cast(Checking, self.physics).corrected(
+                value, self.net.space.expand(coordinates)
+            )
+        except SolveError:
+            return np.inf
+        ours, theirs = ({k: v[None] for k, v in side.items()} for side in (outputs, truth))
+        return finite_errors(self.physics, ours, theirs)["error"][0]
+
     def _answers(self, inputs: Floats, local: LocalSolves, fallback: bool, first: int) -> Answers:
         """With `fallback`, doubtful answers become the master's, and then the full solver's."""
         net, coordinates, converged = self.net, local.coordinates, local.converged
-        factor = caution(local.features / net.selector.features.deviations)
-        outputs, indicator = self.solvers.recover(inputs, coordinates)
-        estimate = factor * _estimate(net.local_calibration, indicator, converged)
-        level, limit = np.full(len(inputs), LOCAL), TRUSTED * net.tolerance if fallback else np.inf
+        features, level = net.selector.features, np.full(len(inputs), LOCAL)
+        limit = TRUSTED * net.tolerance if fallback else np.inf
+        if net.scope:
+            unusual = np.any(
+                features.distances(inputs, local.features) > net.scope.farthest, axis=1
+            )
+
+        def judged(rows: Ints | slice, calibration: Calibration) -> tuple[Outputs, Floats]:
+            values, answers = inputs[rows], coordinates[rows]
+            outputs, indicator = self.solvers.recover(values, answers)
+            estimate = _estimate(calibration, indicator, converged[rows])
+            if not net.scope:
+                return outputs, estimate * caution(local.features[rows] / features.deviations)
+            unsure = estimate * np.exp(_SURE * calibration.scatter) > _WORST * net.tolerance
+            open_case = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(indicator)
+            (checked,) = np.nonzero((unusual[rows] | unsure) & open_case & converged[rows])
+
+            def check(k: np.intp) -> float:
+                return self._check(values[k], answers[k], {n: v[k] for n, v in outputs.items()})
+
+            estimate[checked] = list(threads.stream(check, checked, len(checked)))
+            return outputs, estimate
+
+        outputs, estimate = judged(slice(None), net.local_calibration)
 
         # Where the estimate is far off, the master is not enough better to be worth a try.
         gain = net.local_calibration.scale / net.master_calibration.scale
         hopeful = (estimate < 2 * gain * limit) | ~converged
         rows = np.flatnonzero((estimate > limit) & hopeful)
         if len(rows) and any(model is not net.master for model in net.dictionary):
-            start = coordinates[rows] * converged[rows, None, None]
-            coordinates[rows], converged[rows] = self.solvers.solve(
-                (net.master,), 0 * rows, inputs[rows], start
+            coordinates[rows], converged[rows] = self.solvers.improve(
+                net.master, inputs[rows], coordinates[rows], converged[rows]
             )
-            found, indicator = self.solvers.recover(inputs[rows], coordinates[rows])
-            better = _estimate(net.master_calibration, indicator, converged[rows])
-            estimate[rows], level[rows] = factor[rows] * better, MASTER
+            found, estimate[rows] = judged(rows, net.master_calibration)
+            level[rows] = MASTER
             for name, values in found.items():
                 outputs[name][rows] = values
 

@@ -10,9 +10,9 @@ A batch of them is (inputs, ...). What depends on a batch is single precision, w
 last axis.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -84,6 +84,20 @@ class Physics(Protocol):
 
     def errors(self, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
         """Relative errors, one an input. Training holds the mean of "error" to its tolerance."""
+
+
+@runtime_checkable
+class Checking(Physics, Protocol):
+    """A physics whose indicator is trained, and which can check an answer for less than a solve."""
+
+    def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Any:
+        """Plain data for the indicator, from the full solves of ordinary inputs."""
+
+    def with_probes(self, probes: Any) -> Self:
+        """One whose `recover` uses them. Its indicator is infinite where they cannot tell."""
+
+    def corrected(self, value: Floats, guess: Floats) -> Outputs:
+        """The outputs of a trajectory that is several times nearer the solution than `guess`."""
 
 
 def images(physics: Physics, inputs: Floats) -> Floats:

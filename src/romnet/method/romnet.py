@@ -1,6 +1,7 @@
 """A trained ROM-net, as plain data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,9 +50,18 @@ class Calibration:
     scale: float
     typical: float
     power: float
+    scatter: float = 0.0  # the deviation of log(error / estimate) among ordinary inputs
 
     def __call__(self, indicator: Floats) -> Floats:
         return self.scale * (indicator / self.typical) ** self.power
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Where the calibrations hold, for a `Checking` physics. Answers outside are checked."""
+
+    probes: Any
+    farthest: Floats  # the bounds of `Components.distances` for an ordinary input
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,3 +85,4 @@ class RomNet:
     master: ReducedModel
     local_calibration: Calibration
     master_calibration: Calibration
+    scope: Scope | None = None

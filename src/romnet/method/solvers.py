@@ -53,6 +53,13 @@ class Solvers:
             coordinates[rows, :, : found.shape[2]], converged[rows] = found, done
         return coordinates, converged
 
+    def improve(
+        self, model: ReducedModel, inputs: Floats, coordinates: Floats, converged: Bools
+    ) -> tuple[Floats, Bools]:
+        """Solve again with a larger model, from the answers that converged."""
+        start = coordinates * converged[:, None, None]
+        return self.solve((model,), np.zeros(len(inputs), int), inputs, start)
+
     def recover(self, inputs: Floats, coordinates: Floats) -> tuple[Outputs, Floats]:
         """The outputs and error indicators of any number of inputs."""
         parts = [slice(start, start + LANES) for start in range(0, len(inputs), LANES)]

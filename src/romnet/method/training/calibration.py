@@ -4,15 +4,21 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
+from romnet.method.features import Components
 from romnet.method.predictor import solve_locally
+from romnet.method.protocol import Checking
 from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import Calibration, Selector
+from romnet.method.romnet import Calibration, Scope, Selector
 from romnet.method.solvers import Solvers
-from romnet.method.training.checking import SIZING_INPUTS, guesses
+from romnet.method.training.checking import SIZING_INPUTS, guesses, sizing_inputs
 from romnet.method.training.run import Run
 
 _ORDINARY, _EXAGGERATED = 24, 16
 RESERVED = SIZING_INPUTS + _ORDINARY + _EXAGGERATED  # validation inputs that nothing is fitted on
+_SCOPE_INPUTS = 500
+# Beyond so many deviations an input is unusual. A check costs as much as a few dozen predictions,
+# so no more than a few ordinary inputs in a thousand should be.
+_ORDINARY_DEVIATIONS = 4.5
 
 
 def _inputs(run: Run, selector: Selector) -> tuple[Floats, Floats]:
@@ -41,7 +47,21 @@ def _fit(indicator: Floats, error: Floats, ordinary: int) -> Calibration:
     # Too low an estimate does more harm, so lean high by a standard error: few inputs leave doubt.
     scatter = np.std((y - x)[:ordinary])
     scale = np.exp(y0 + scatter**2 / 2 + scatter / max(ordinary - 1, 1) ** 0.5)
-    return Calibration(float(scale), float(np.exp(x0)), float(np.clip(slope, 1, 1.5)))
+    return Calibration(
+        float(scale), float(np.exp(x0)), float(np.clip(slope, 1, 1.5)), float(scatter)
+    )
+
+
+def find_scope(run: Run, features: Components) -> Scope | None:
+    if not isinstance(run.physics, Checking):
+        return None
+    inputs = sizing_inputs(run)
+    solutions = list(run.solutions(inputs, "Full solves to check"))
+    with run.progress("Probes of the error", None):
+        probes = run.physics.build_probes(inputs, solutions)
+    others = run.examples.pool[run.examples.validation[:_SCOPE_INPUTS]]
+    distances = features.distances(others, features(others))
+    return Scope(probes, distances.mean(axis=0) + _ORDINARY_DEVIATIONS * distances.std(axis=0))
 
 
 def calibrate(
@@ -55,8 +75,7 @@ def calibrate(
     ordinary, pushed = _inputs(run, selector)
     inputs = np.concatenate([ordinary, pushed]).astype(np.float32)
     local = solve_locally(solvers, selector, models, inputs)
-    start = local.coordinates * local.converged[:, None, None]
-    best = solvers.solve((master,), 0 * local.cluster, inputs, start)
+    best = solvers.improve(master, inputs, local.coordinates, local.converged)
     try:
         truth = run.truth(inputs, "Full solves to calibrate", guesses(solvers, *best))
     except SolveError:  # an exaggerated input may be more than the part can bear

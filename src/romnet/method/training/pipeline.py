@@ -10,10 +10,11 @@ from romnet.errors import InputError
 from romnet.method.clustering import Clustering, diagnose
 from romnet.method.features import Components
 from romnet.method.networks import score
+from romnet.method.predictor import probing
 from romnet.method.romnet import Offset, RomNet, Selector
 from romnet.method.solvers import Solvers
 from romnet.method.training import labelling, validation
-from romnet.method.training.calibration import calibrate
+from romnet.method.training.calibration import calibrate, find_scope
 from romnet.method.training.dictionary import (
     Dictionary,
     extended,
@@ -195,8 +196,14 @@ def _assemble(run: Run, ground: _Groundwork, chosen: _Candidate) -> tuple[RomNet
     master, clustering = ground.master, chosen.clustering
     space = extended(master.space, chosen.dictionary.extra_modes)
     models = chosen.dictionary.models or (master.model,) * len(clustering.medoids)
+    scope, _ = run.stage("probes", run.key, partial(find_scope, run, ground.components))
     fit = partial(
-        calibrate, run, Solvers(run.physics, space), chosen.selector, models, master.model
+        calibrate,
+        run,
+        Solvers(probing(run.physics, scope), space),
+        chosen.selector,
+        models,
+        master.model,
     )
     calibrations, key = run.stage("calibration", chosen.key, fit)
     net = RomNet(
@@ -208,5 +215,6 @@ def _assemble(run: Run, ground: _Groundwork, chosen: _Candidate) -> tuple[RomNet
         models,
         master.model,
         *calibrations,
+        scope,
     )
     return net, key
