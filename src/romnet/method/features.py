@@ -8,7 +8,7 @@ from romnet.arrays import Floats
 from romnet.method.pod import Pod
 
 _LEFT_OUT = 1e-5  # of the variance
-_ROUNDING = 1e-4  # of the variance: single precision cannot tell so little from nothing
+_SLIGHT = 5e-4  # of the variance: a pattern this weak makes no sample unusual, however rare it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,9 @@ class Components:
     def distances(self, samples: Floats, scores: Floats) -> Floats:
         """(samples, 3): the largest and the typical score in deviations, and what scores miss."""
         rows = np.subtract(samples.reshape(len(samples), -1), self.mean, dtype=np.float32)
+        variances = self.deviations**2
+        slight = _SLIGHT * variances.sum()
         missed = np.vecdot(rows, rows) - np.vecdot(scores, scores)
-        missed = np.maximum(missed / (self.deviations @ self.deviations), 0) + _ROUNDING
-        squares = (scores / self.deviations) ** 2
-        return np.sqrt(np.c_[squares.max(axis=1), squares.mean(axis=1), missed])
+        squares = scores**2 / (variances + slight)
+        beyond = np.maximum(missed - slight, 0) / variances.sum()
+        return np.sqrt(np.c_[squares.max(axis=1), squares.mean(axis=1), beyond])

@@ -175,7 +175,7 @@ class Predictor:
             estimate = _estimate(calibration, indicator, converged[rows])
             if not net.scope:
                 return outputs, estimate * caution(local.features[rows] / features.deviations)
-            unsure = estimate * np.exp(_SURE * calibration.scatter) > _WORST * net.tolerance
+            unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
             open_case = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(indicator)
             (checked,) = np.nonzero((unusual[rows] | unsure) & open_case & converged[rows])
 

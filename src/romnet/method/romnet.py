@@ -55,6 +55,15 @@ class Calibration:
     def __call__(self, indicator: Floats) -> Floats:
         return self.scale * (indicator / self.typical) ** self.power
 
+    def bound(self, indicator: Floats, deviations: float) -> Floats:
+        """An error that is exceeded only so many deviations out.
+
+        It grows as the square of a large indicator: that may be all that shows of a rare regime,
+        such as flow in a new place, which the probes partly miss.
+        """
+        steep = self.scale * (indicator / self.typical) ** 2
+        return np.maximum(self(indicator), steep) * np.exp(deviations * self.scatter)
+
 
 @dataclass(frozen=True, eq=False)
 class Scope:

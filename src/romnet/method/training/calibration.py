@@ -15,6 +15,7 @@ from romnet.method.training.run import Run
 
 _ORDINARY, _EXAGGERATED = 24, 16
 RESERVED = SIZING_INPUTS + _ORDINARY + _EXAGGERATED  # validation inputs that nothing is fitted on
+_FLATTEST, _STEEPEST = 0.5, 1.5  # powers of the indicator
 _SCOPE_INPUTS = 500
 # Beyond so many deviations an input is unusual. A check costs as much as a few dozen predictions,
 # so no more than a few ordinary inputs in a thousand should be.
@@ -22,8 +23,14 @@ _ORDINARY_DEVIATIONS = 4.5
 
 
 def _inputs(run: Run, selector: Selector) -> tuple[Floats, Floats]:
-    """Ordinary inputs, and others pushed away from the mean, so that large errors are seen too."""
+    """Ordinary inputs, and others pushed away from the mean, so that large errors are seen too.
+
+    Where unusual inputs are checked, only ordinary ones matter, and the sizing inputs serve too.
+    """
     validation = run.examples.validation
+    if isinstance(run.physics, Checking):
+        inputs = run.examples.pool[validation[: SIZING_INPUTS + _ORDINARY]]
+        return inputs, inputs[:0]
     rows = validation[min(SIZING_INPUTS, len(validation) // 2) :][: _ORDINARY + _EXAGGERATED]
     inputs, count = (
         run.examples.pool[rows],
@@ -39,17 +46,17 @@ def _inputs(run: Run, selector: Selector) -> tuple[Floats, Floats]:
     return inputs[:count], np.reshape(pushed, (-1, *mean.shape))
 
 
-def _fit(indicator: Floats, error: Floats, ordinary: int) -> Calibration:
+def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Calibration:
     """Right on average for ordinary inputs, and growing as the exaggerated ones show."""
     x, y = np.log(indicator), np.log(np.maximum(error, 1e-9))
     x0, y0 = x[:ordinary].mean(), y[:ordinary].mean()
     slope = (x - x0) @ (y - y0) / ((x - x0) @ (x - x0) + 1e-12)
+    # The indicator's own noise flattens the slope, which only checks of large errors can afford.
+    power = float(np.clip(slope, _FLATTEST if checked else 1, _STEEPEST))
     # Too low an estimate does more harm, so lean high by a standard error: few inputs leave doubt.
-    scatter = np.std((y - x)[:ordinary])
+    scatter = np.std((y - min(power, 1) * x)[:ordinary])
     scale = np.exp(y0 + scatter**2 / 2 + scatter / max(ordinary - 1, 1) ** 0.5)
-    return Calibration(
-        float(scale), float(np.exp(x0)), float(np.clip(slope, 1, 1.5)), float(scatter)
-    )
+    return Calibration(float(scale), float(np.exp(x0)), power, float(scatter))
 
 
 def find_scope(run: Run, features: Components) -> Scope | None:
@@ -91,5 +98,7 @@ def calibrate(
                 "No reduced solve converged on the inputs kept for calibration. Use more time "
                 "steps, or a load further from collapse."
             )
-        fitted.append(_fit(indicator[usable], error[usable], count))
+        fitted.append(
+            _fit(indicator[usable], error[usable], count, isinstance(run.physics, Checking))
+        )
     return fitted[0], fitted[1]
