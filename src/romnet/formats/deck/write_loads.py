@@ -29,7 +29,8 @@ def force_lines(problem: Problem, holding: Holding, times: Floats) -> Iterator[l
         yield from ([] for _ in times)
         return
     geometry = Geometry.build(problem)
-    forces = np.array([holding.local(nodal_forces(problem, geometry, load)) for load in loads])
+    nodal = (nodal_forces(problem, geometry, load)[: len(mesh.xyz)] for load in loads)
+    forces = np.array(list(map(holding.local, nodal)))
     slots = np.flatnonzero(forces.any(axis=0))
     heads = [f"{mesh.node_ids[slot // 3]}, {slot % 3 + 1}" for slot in slots]
     for time in times:
