@@ -1,6 +1,7 @@
 """Small problems for the full solver."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from boxes import box, faces_on, sector, together
@@ -130,3 +131,21 @@ def disk(kind, cells, sectors):
 def error(values, reference):
     """Relative, in the Euclidean norm."""
     return np.linalg.norm(values - np.asarray(reference)) / np.linalg.norm(reference)
+
+
+def time_error(case, found, fields=None, parts=8):
+    """Of the last strains, stresses and displacements, against each of their steps split.
+
+    A result that has fallen back is measured against a twentieth of its peak.
+    """
+    ends = np.r_[0, found.step_times]
+    counts = np.maximum(parts, np.ceil(160 * np.diff(ends) / ends[-1])).astype(int)
+    pieces = zip(pairwise(ends), counts, strict=True)
+    times = np.concatenate([np.linspace(*span, count + 1)[1:] for span, count in pieces])
+    finer = replace(case.on_steps(times), open_steps=None, second_order=True)
+    exact, worst = solve(finer, fields, steps=True), 0
+    for name in "step_plastic_strain", "step_stress", "step_displacement":
+        ours, theirs = getattr(found, name), getattr(exact, name)
+        scale = max(abs(theirs[:, -1]).max(), abs(theirs).max() / 20)
+        worst = max(worst, abs(ours[:, -1] - theirs[:, -1]).max() / scale)
+    return worst

@@ -152,7 +152,7 @@ def on_snapshot_times(study: Study, source: PathLike | Sequence[PathLike]) -> St
     times = times[apart & (times > 0) & (times < problem.times[-1])]
     opened = problem.open_steps[np.searchsorted(problem.times, times)]
     problem = problem.on_steps(np.union1d(kept, times[opened]))
-    return replace(study, problem=replace(problem, open_steps=None))
+    return replace(study, problem=replace(problem, open_steps=None, pace_at_ends=False))
 
 
 def _files(source: PathLike | Sequence[PathLike]) -> list[Path]:

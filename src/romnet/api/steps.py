@@ -22,12 +22,14 @@ _for_the_mean: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
 def for_backward_euler(study: Study) -> Study:
     """As CalculiX and Abaqus integrate. Steps chosen for a better method are opened again."""
     problem = study.problem
-    if not problem.second_order:
-        return study
-    opened = problem.open_steps
-    if opened is None and any(m.norton or m.backstresses for m in problem.materials):
+    opened, matters = problem.open_steps, any(m.norton or m.backstresses for m in problem.materials)
+    if opened is None and problem.second_order and matters:
         opened = np.ones(len(problem.times), bool)
-    return replace(study, problem=replace(problem, second_order=False, open_steps=opened))
+    at_ends = opened is not None and bool(problem.creep_power)
+    if not (problem.second_order or at_ends):
+        return study
+    problem = replace(problem, second_order=False, open_steps=opened, pace_at_ends=at_ends)
+    return replace(study, problem=problem)
 
 
 def with_steps(
@@ -44,7 +46,7 @@ def with_steps(
         except SolveError as error:
             raise SolveError(f"{name}: {error}") from None
 
-    if given.inelastic and given.open_steps.any():
+    if given.awaits_refinement:
         with shown(progress)("Time steps", None):
             if given not in _for_the_mean:
                 with nullcontext() if fields is None else suppress(SolveError):  # not asked for
@@ -53,7 +55,7 @@ def with_steps(
             if fields is not None:
                 row = _farthest(fields, given)
                 problem = serving(problem, fields[np.array([row])][0], fields.names[row])
-    return replace(study, problem=replace(problem, open_steps=None))
+    return replace(study, problem=replace(problem, open_steps=None, pace_at_ends=False))
 
 
 def _farthest(fields: Named, problem: Problem) -> int:

@@ -120,6 +120,7 @@ class Problem:
     # stands still, materials are rate-independent.
     creep_clock: Curve | None = None
     creep_power: float = 0.0  # the m of its pace t^m, by which a step is split
+    pace_at_ends: bool = False  # a new step takes that pace at its end, as CalculiX does
     # (steps,): those that the user left to romnet, which `time_steps.refined` may split.
     open_steps: Bools | None = None
     second_order: bool = False  # for creep and recall; otherwise backward Euler, as in CalculiX
@@ -129,11 +130,20 @@ class Problem:
     def inelastic(self) -> bool:
         return any(material.yield_stress or material.norton for material in self.materials)
 
+    @property
+    def awaits_refinement(self) -> bool:
+        """An elastic answer does not depend on the steps."""
+        return self.inelastic and self.open_steps is not None and bool(self.open_steps.any())
+
     def on_steps(self, times: Floats) -> "Problem":
         """The same history, on other steps within it."""
         if clock := self.creep_clock:
             old, new, power = np.r_[0, self.times], np.r_[0, times], self.creep_power + 1
-            clock = Curve(new, np.interp(new**power, old**power, clock(old)))
+            readings = np.interp(new**power, old**power, clock(old))
+            if self.pace_at_ends:
+                gains = times**self.creep_power * np.diff(new) * (np.diff(readings) > 0)
+                readings = np.r_[0, np.cumsum(gains)]
+            clock = Curve(new, readings)
         opened = self.open_steps
         opened = None if opened is None else opened[np.searchsorted(self.times, times)]
         return replace(self, times=times, open_steps=opened, creep_clock=clock)

@@ -12,13 +12,14 @@ import numpy as np
 from romnet.arrays import Bools, Floats
 from romnet.errors import SolveError
 from romnet.mechanics.full import FullSolver, Step
+from romnet.mechanics.passing_yield import PassingYield
 from romnet.mechanics.problem import MOST_STEPS, Problem
 from romnet.mechanics.results import von_mises
 from romnet.mechanics.structure import Structure
 
-# The promise is 1 %. A grid is kept with some margin for the estimate, and a new one aims lower
-# still, so that other fields pass on it too.
-_PASSES, _AIM = 0.007, 0.005
+# A grid is kept with some margin for the estimate, and a new one aims lower still, so that other
+# fields pass on it too.
+_PROMISE, _PASSES, _AIM = 0.01, 0.007, 0.005
 _ROUNDS = 30
 # What a step may become in one round. The next round shows where within it the error lies.
 _FEWEST_PARTS, _MOST_PARTS = 0.5, 6
@@ -44,6 +45,8 @@ def refined(solver: FullSolver, problem: Problem, field: Floats) -> Problem:
         error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), field)
         if error <= _PASSES and not hidden.any():
             return coarse
+        # Second-order creep makes a fixed step depend on the length of the step before it.
+        shares[:-1] += shares[1:] * (halves[1:] == 1)
         # A step in k parts keeps 1 / k of its error, so the fewest steps have k ~ sqrt(error).
         roots = np.sqrt(error * shares * (halves > 1))
         fewest = _FEWEST_PARTS if attempt < _ROUNDS // 3 else 1  # merging may go round in circles
@@ -52,6 +55,8 @@ def refined(solver: FullSolver, problem: Problem, field: Floats) -> Problem:
         if parts.sum() > MOST_STEPS:
             break
         times = _spread(times, parts, given)
+    if error <= _PROMISE:
+        return coarse
     raise SolveError(
         f"The results do not converge in time: with {len(coarse.times)} steps they are still "
         f"{error:.1%} off. Look for a load near collapse or a material that softens, or fix the "
@@ -90,13 +95,17 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
         strain, stress, displacement = ((value**2).sum(axis=1) for value in values)
         return np.sqrt([volumes @ strain, volumes @ stress, displacement.mean()])
 
+    def advanced() -> list[Floats]:
+        results = _results(next(finer))
+        passing.add(results[1], results[0][:, 0])
+        return results
+
+    passing, opens = PassingYield(fine.structure, field), np.asarray(structure.given.open_steps)
     sizes, gaps, growths, flows = [], [], [], []
     before, flowed = [np.zeros(1)] * 3, 0.0
-    for step, opened in zip(
-        coarse.steps(field), np.asarray(structure.given.open_steps), strict=True
-    ):
-        halfway = volumes @ next(finer).plastic_strain() if opened else None
-        ours, theirs = _results(step), _results(next(finer))
+    for step, opened in zip(coarse.steps(field), opens, strict=True):
+        halfway = volumes @ advanced()[0][:, 0] if opened else None
+        ours, theirs = _results(step), advanced()
         gap = [a - b for a, b in zip(ours, theirs, strict=True)]
         peaks = np.array([list(map(_peak, side)) for side in (ours, theirs)])
         sizes.append([norms(theirs), peaks[1]])
@@ -115,6 +124,7 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
     )
     flows_count = sizes[-1][1][0] >= scales[-1, 1, 0]
     hidden = _hiding(structure, *np.transpose(flows)) & flows_count
+    hidden |= opens & passing.steps()[np.cumsum(1 + opens) - [[1], [2]]].any(axis=0)
     return 2 * float(errors.max()), shares / (shares.sum() or 1), hidden
 
 

@@ -77,6 +77,7 @@ def describe_study(study: Study) -> dict[str, Any]:
         "loads": [load.name for load in problem.loads],
         "equations": [equations.name for equations in problem.equations],
         "steps": len(problem.times),
+        **({"steps_to_be_refined": True} if problem.awaits_refinement else {}),
         "end_time": float(problem.times[-1]),
         "temperature": {
             "unit": study.unit,

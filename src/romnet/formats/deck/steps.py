@@ -18,6 +18,8 @@ from romnet.mechanics.problem import MOST_STEPS
 # A static step whose first increment is also its largest has fixed increments, if it has so many.
 _FIXED_PARTS = 10
 _FIRST_PARTS = 4  # of a step, or of the rise of an amplitude, before they are refined
+# Of the first step: a sudden load rises in this time, since primary creep is fastest at time 0.
+_INSTANT = 1e-9
 LOADS = ("BOUNDARY", "CLOAD", "DLOAD", "DSLOAD", "TEMPERATURE")
 _IN_STEPS_ONLY = ("STATIC", "VISCO", "ENDSTEP", *LOADS[1:])
 _ABOVE_STEPS_ONLY = ("EQUATION", "TIE", "TRANSFORM", "MATERIAL", "SOLIDSECTION", "ELEMENT")
@@ -118,6 +120,8 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
             grid = _including(grid, np.concatenate([listed, *corners]))
             if yields or (visco and viscous):
                 grid = _following(grid, [replace(curve, x=curve.x - start) for curve in curves])
+            if sudden and visco and viscous and not start:
+                grid = np.union1d(grid, _INSTANT * period)
         span = slice(count, count := count + len(grid))
         if count > MOST_STEPS or not np.diff(start + np.r_[0, grid]).all():
             raise _too_fine(procedure)
