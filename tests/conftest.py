@@ -3,9 +3,17 @@
 import numpy as np
 import pytest
 from boxes import box
+from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 import romnet
 from romnet.formats.results import write_vtu
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+# Hypothesis also draws the literals of the modules imported so far, so that its examples would
+# change with every edit of the source, and with the order of the tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 TINY_STUDY = """
 mesh = "bar.vtu"

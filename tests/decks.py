@@ -35,6 +35,8 @@ SECTION = """*SOLID SECTION, ELSET=EALL, MATERIAL=steel
 *INITIAL CONDITIONS, TYPE=TEMPERATURE
 NALL, 20.
 """
+# By default CalculiX stops at a residual of half a percent.
+TIGHT = "*CONTROLS, PARAMETERS=FIELD\n1e-7, 1e-5,,,1e-7\n*NODE PRINT"
 
 
 def lines(numbers):

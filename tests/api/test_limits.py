@@ -89,7 +89,7 @@ def test_the_expected_size_is_just_below_the_real_one(here, monkeypatch, suffix,
         )
         sizes.append(sum(path.stat().st_size for path in Path().glob("a.*")))
 
-    assert 0.6 < np.diff(expected)[0] / np.diff(sizes)[0] <= 1
+    assert 0.6 < (expected[-1] - expected[0]) / np.diff(sizes)[0] <= 1
 
 
 @pytest.mark.parametrize("text", NESTED.values(), ids=NESTED)

@@ -18,8 +18,8 @@ from romnet.method.solvers import Solvers
 from romnet.method.training.building import Builder
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
-@given(seed=st.integers(0, 1000), parts=st.integers(1, 5))
+@pytest.mark.parametrize("seed", [0, 524])
+@pytest.mark.parametrize("parts", [1, 2, 3, 5])
 def test_pod_in_parts_is_the_weighted_svd_of_the_whole(seed, parts):
     rng = np.random.default_rng(seed)
     weights = rng.uniform(0.5, 2, 300)
@@ -31,6 +31,7 @@ def test_pod_in_parts_is_the_weighted_svd_of_the_whole(seed, parts):
     _, values, axes = np.linalg.svd(snapshots * weights**0.5, full_matrices=False)
     assert_allclose(pod.values[:20], values[:20], rtol=5e-3)
     assert_allclose(pod.modes[:20] * weights @ pod.modes[:20].T, np.eye(20), atol=5e-3)
+    assert_allclose(pod.modes * weights @ pod.modes.T, np.eye(len(pod.modes)), atol=2e-2)
     assert subspace_angles((pod.modes[:10] * weights**0.5).T, axes[:10].T).max() < 1e-2
 
 

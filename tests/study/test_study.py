@@ -175,8 +175,8 @@ def test_cycles_repeat_and_the_default_grid_holds_every_corner(load):
     pressure = 1
     amplitude = 'a'"""
     problem = load(text).problem
-    assert_allclose(problem.times[9::10], [0.3, 1, 1.4, 2.1, 2.5, 3.2, 3.6])
-    assert_allclose(problem.loads[0].amplitude(problem.times[9::10]), [1, -1, 1, -1, 1, -1, 1])
+    assert_allclose(problem.times[1::2], [0.3, 1, 1.4, 2.1, 2.5, 3.2, 3.6])
+    assert_allclose(problem.loads[0].amplitude(problem.times[1::2]), [1, -1, 1, -1, 1, -1, 1])
 
 
 def test_a_transient_passes_through_its_frames(load):

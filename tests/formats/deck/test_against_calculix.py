@@ -7,6 +7,7 @@ from decks import (
     PLASTIC,
     SECTION,
     STEEL,
+    TIGHT,
     USER_FILES,
     bar,
     ccx,
@@ -39,7 +40,7 @@ VISCO = "*VISCO, DIRECT, CETOL=1.\n2., 10."
 
 
 def warmed(kind, cold, rise):
-    """The far half of a bar. Straight between corners, where the two solvers interpolate alike."""
+    """The far half of a bar."""
     x = box(kind, (2, 1, 1), size=(2, 1, 1)).xyz[:, 0]
     return "".join(f"\n{node + 1}, {cold + rise * (x[node] - 1)}" for node in np.flatnonzero(x > 1))
 
@@ -134,8 +135,6 @@ DECKS = {
     "tie": tied(),
     "cyclic symmetry": disk(),
 }
-# By default CalculiX stops at a residual of half a percent.
-TIGHT = "*CONTROLS, PARAMETERS=FIELD\n1e-7, 1e-5,,,1e-7\n*NODE PRINT"
 
 
 @needs_ccx
@@ -190,11 +189,12 @@ def test_calculixs_own_thermal_tests(name):
     assert gap(results.step_stress[0, -1], printed(reference, "stresses")[1][:, 2:]) < 1e-4
 
 
+@needs_ccx
 @needs_files
-def test_a_hexahedron_that_does_not_lock_stays_near_calculixs():
+def test_a_bimetal_of_bricks_bends_as_calculixs_incompatible_ones_do(tmp_path):
     deck = USER_FILES / "ccx-tests" / "beam8t.inp"
-    expected = printed(deck.with_suffix(".dat.ref"), "displacements")[1][:, 1:]
-    assert gap(solve(read_deck(deck)).displacement[0], expected) < 0.05
+    bending = saved(tmp_path, deck.read_text().replace("TYPE=C3D8,", "TYPE=C3D8I,"))
+    assert gap(solve(read_deck(deck)).displacement[0], ccx(bending)[1][-1]) < 0.01
 
 
 @needs_files

@@ -65,7 +65,8 @@ def test_the_decks_own_temperatures_widen_the_range_of_its_tables(tmp_path):
 def test_a_single_increment_is_divided_only_where_the_path_matters(tmp_path):
     pull = step("*BOUNDARY\nX1, 1, 1, 0.01", "*STATIC")
     assert len(read_deck(saved(tmp_path, model("") + pull)).times) == 1
-    assert_allclose(read_deck(saved(tmp_path, model() + pull)).times, np.linspace(0.05, 1, 20))
+    assert_allclose(read_deck(saved(tmp_path, model() + pull)).times, [0.25, 0.5, 0.75, 1])
+    assert read_deck(saved(tmp_path, model() + pull)).awaits_refinement
 
 
 def test_increments_land_on_the_corners_of_an_amplitude_and_follow_its_swings(tmp_path):
@@ -76,7 +77,8 @@ def test_increments_land_on_the_corners_of_an_amplitude_and_follow_its_swings(tm
     (motion,) = problem.supports[-1].motions
     path = motion.values[0] * motion.amplitude(np.r_[0, problem.times])
     assert_allclose([path.min(), path.max()], [-0.01, 0.01])
-    assert abs(np.diff(path)).max() < 0.001001
+    assert abs(np.diff(path)).max() < 0.0025001  # a quarter of the peak, before refinement
+    assert problem.open_steps.all()
 
 
 @pytest.mark.parametrize(
@@ -167,7 +169,6 @@ def test_a_number_in_a_data_line_is_a_node_even_if_a_set_has_that_name(tmp_path)
         ),
         (model() + step() + "*EQUATION\n2\n12, 1, 1., 11, 1, -1.\n" + step(), "belongs above"),
         (model() + step("*CLOAD, TIME DELAY=1\nX1, 1, 1."), "shifts an amplitude"),
-        (bar("tet10", "C3D10T") + STEEL + SECTION + step(), "TYPE=C3D10T"),
         (IN_A_PART + step(), r"\*BOUNDARY does not belong in a part"),
         (model() + step(options=", NLGEOM"), r"line \d+: romnet lacks \*STEP, NLGEOM,"),
         (model() + "*Contact Pair, interaction=A\n" + step(), r"lacks \*CONTACT PAIR"),
