@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from boxes import box
+from problems import error
 
 import romnet
 from romnet.api import examples, snapshots
@@ -20,6 +21,7 @@ from romnet.method.training.run import digest
 
 pytestmark = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX is not installed")
 TETRAHEDRA = '"bar.vtu"\nintegration = "full"', '"tets.vtu"'
+BENT = "ux = 0.25\n[[load]]\nset = { y = 4.0 }\ntraction = [10.0, 0, 0]"
 
 
 def variant(source, name, *changes):
@@ -175,6 +177,32 @@ def test_moved_nodes_and_missing_files_or_temperatures_are_refused(coarse, resul
         (tmp_path / "a.frd").write_text(text.replace(old, new))
         with pytest.raises(romnet.InputError, match=message):
             read(coarse, tmp_path)
+
+
+def test_bricks_get_their_bending_modes_back_from_ccx_and_from_its_files(coarse, tmp_path):
+    write_vtu(coarse.with_name("bricks.vtu"), box("hex8", (3, 1, 1), (12, 4, 1)), {}, {})
+    bricks = TETRAHEDRA[0], '"bricks.vtu"'
+    study = romnet.Study.load(variant(coarse, "bricks.toml", bricks, ("ux = 0.25", BENT)))
+    field = study.problem.heating.mean
+    physics, given = read(study, run(study, field, tmp_path))
+    own = physics.solve(field).trajectory
+    modes = slice(study.problem.mesh.xyz.size, None)
+    for found in (
+        snapshots.Calculix(study.problem).solve(field),
+        given[f"solve-{digest(given.fields[0])}"],
+    ):
+        assert error(found.trajectory[:, modes], own[:, modes]) < 0.03
+
+
+def test_open_steps_become_those_of_the_files(coarse, results):
+    study = romnet.Study.load(variant(coarse, "open.toml", ("[time]\nsteps = 4", "")))
+    finer = variant(coarse, "finer.toml", ("steps = 4", "steps = 7"))
+    folder = results[0].with_name("finer")
+    folder.mkdir()
+    study = snapshots.on_snapshot_times(study, run(finer, results[1][:2], folder))
+    np.testing.assert_allclose(study.problem.times, np.arange(1, 8) / 7, rtol=1e-5)
+    assert not study.problem.awaits_refinement
+    np.testing.assert_allclose(read(study, folder)[1].fields, results[1][:2], atol=0.01)
 
 
 def test_linear_hexahedra_on_which_ccx_disagrees_are_refused_at_once(tiny_study, tmp_path):

@@ -121,10 +121,12 @@ def test_the_stress_converges_at_the_order_of_the_element(kind, integration):
     ],
     ids=["voce", "prager", "norton"],
 )
-def test_the_tangent_is_the_derivative_of_the_forces(kind, flow):
+@pytest.mark.parametrize("second_order", [False, True])
+def test_the_tangent_is_the_derivative_of_the_forces(kind, flow, second_order):
     mesh, rng = distorted(box(kind, (2, 1, 1))), np.random.default_rng(0)
     heat = 100 * mesh.xyz[:, 0]
-    solver = FullSolver(Structure(problem(mesh, steel(**flow), symmetric(mesh), heat=heat)))
+    case = problem(mesh, steel(**flow), symmetric(mesh), heat=heat, second_order=second_order)
+    solver = FullSolver(Structure(case))
     body = Body(solver.structure, heat)
     first, u, direction = rng.normal(size=(3, 3 * solver.structure.geometry.size))
     body.begin(0, 1)

@@ -26,6 +26,7 @@ from problems import (
 
 from romnet.errors import SolveError
 from romnet.mechanics import stiffness
+from romnet.mechanics.linear.multifrontal import Multifrontal
 from romnet.mechanics.linear.multigrid import Multigrid
 from romnet.mechanics.ties import tie
 
@@ -69,17 +70,17 @@ def cantilever(kind, cells, size, material, load):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_plastic_sphere_on_oblique_supports(kind, compare):
-    compare(sphere(kind, (12, 7, 7) if kind == "hex8" else (5, 3, 3), 300), 300)
+    compare(sphere(kind, (8, 5, 5) if kind == "hex8" else (5, 3, 3), 300), 100)
 
 
 @pytest.mark.parametrize(("kind", "cells"), [("hex8", (30, 6, 6)), ("tet10", (12, 3, 3))])
 def test_aggregation_over_several_levels(kind, cells, compare):
-    compare(cantilever(kind, cells, (4, 1, 1), steel(), 1.0), 50, levels=3, budget=3e5)
+    compare(cantilever(kind, cells, (4, 1, 1), steel(), 1.0), 30, levels=3, budget=3e5)
 
 
-@pytest.mark.parametrize(("kind", "cells"), [("hex8", (8, 8, 6)), ("hex20", (4, 4, 3))])
+@pytest.mark.parametrize(("kind", "cells"), [("hex8", (6, 6, 4)), ("hex20", (4, 4, 3))])
 def test_cyclic_symmetry(kind, cells, compare):
-    compare(disk(kind, cells, sectors=1), 300)
+    compare(disk(kind, cells, sectors=1), 100)
 
 
 @pytest.mark.parametrize("kinds", [("hex8", "tet10"), ("hex20", "tet4")])
@@ -88,14 +89,14 @@ def test_a_tie(kinds, compare):
     push, joint = traction(mesh, on(mesh, z=2), 30 * X), tie(mesh, "a tie", nodes, faces)
     material = steel(yield_stress=150, linear_hardening=5e3)
     case = problem(mesh, material, clamped(on(mesh, z=0)), [push], ramp(3), equations=(joint,))
-    assert compare(case, 250).plastic_strain.max() > 0
+    assert compare(case, 100).plastic_strain.max() > 0
 
 
 @pytest.mark.parametrize("length", [10, 30, 100, 1000])
 @pytest.mark.parametrize("kind", ["tet10", "hex20"])
 def test_a_slender_beam(kind, length, compare):
     beam = cantilever(kind, (50, 2, 2), (length, 1, 1), steel(poisson_ratio=0), 1e-3)
-    tip = compare(beam, 100 + 2 * length).displacement[0, -1, 2]
+    tip = compare(beam, 70).displacement[0, -1, 2]
     assert tip == pytest.approx(1e-3 * (4 * length**3 + 2.4 * length) / 2e5, rel=2e-4)
 
 
@@ -104,7 +105,7 @@ def test_a_slender_beam(kind, length, compare):
 def test_a_thin_plate(kind, width, compare):
     mesh = box(kind, (10, 10, 1), (width, width, 1))
     load = pressure(mesh, on(mesh, z=1), 1e-4)
-    compare(problem(mesh, steel(), clamped(on(mesh, x=0)), [load]), 15 * width)
+    compare(problem(mesh, steel(), clamped(on(mesh, x=0)), [load]), 120)
 
 
 @pytest.mark.parametrize("width", [30, 100])
@@ -112,20 +113,17 @@ def test_a_thin_plate(kind, width, compare):
 def test_a_light_load_bends_a_plate_that_is_under_a_large_thermal_stress(kind, width, compare):
     mesh = box(kind, (10, 10, 1), (width, width, 1))
     load, heat = pressure(mesh, on(mesh, z=1), 1e3 / width**3), 600 * (mesh.xyz[:, 1] / width) ** 2
-    compare(problem(mesh, steel(), clamped(on(mesh, x=0)), [load], heat=heat), 600)
+    compare(problem(mesh, steel(), clamped(on(mesh, x=0)), [load], heat=heat), 80)
 
 
 @pytest.mark.parametrize("ratio", [0.49, 0.4999])
-@pytest.mark.parametrize(("kind", "cells"), [("hex8", (12, 6, 6)), ("tet10", (6, 3, 3))])
+@pytest.mark.parametrize(("kind", "cells"), [("hex8", (8, 4, 4)), ("tet10", (6, 3, 3))])
 def test_nearly_incompressible_elasticity(kind, cells, ratio, compare):
-    compare(
-        cantilever(kind, cells, (2, 1, 1), steel(poisson_ratio=ratio), 1.0),
-        20 / (0.5 - ratio) ** 0.5,
-    )
+    compare(cantilever(kind, cells, (2, 1, 1), steel(poisson_ratio=ratio), 1.0), 75)
 
 
 @pytest.mark.parametrize(("length", "stress"), [(1e-3, 1e6), (1e-6, 1e6), (1e3, 1e-6)])
-@pytest.mark.parametrize(("kind", "cells"), [("hex8", (12, 6, 6)), ("tet10", (6, 3, 3))])
+@pytest.mark.parametrize(("kind", "cells"), [("hex8", (8, 4, 4)), ("tet10", (6, 3, 3))])
 def test_units_and_unused_nodes_change_nothing(kind, cells, length, stress, compare):
     def bent(length, stress, unused):
         mesh = together(box(kind, cells), unused=unused)
@@ -135,9 +133,24 @@ def test_units_and_unused_nodes_change_nothing(kind, cells, length, stress, comp
         supports = [*clamped(root), held(tip, Y, 0.01 * length)]
         return problem(mesh, steel(young_modulus=2e5 * stress, **flow), supports, times=ramp(2))
 
-    expected, found = solve(bent(1, 1, 0)), compare(bent(length, stress, 50), 200, budget=2e6)
+    expected, found = solve(bent(1, 1, 0)), compare(bent(length, stress, 50), 120, budget=2e6)
     assert error(found.plastic_strain, expected.plastic_strain) < 1e-3
     assert not found.displacement[0, -50:].any()
+
+
+@pytest.mark.parametrize(("width", "switches"), [(4, False), (300, True)])
+def test_only_stalled_multigrid_gives_way_to_a_factorisation(width, switches, compare, monkeypatch):
+    calls, factorise = [], Multifrontal.factorise
+    monkeypatch.setattr(Multifrontal, "factorise", lambda *a: calls.append(1) or factorise(*a))
+    compare(cantilever("hex20", (6, 6, 2), (width, width, 1), steel(), 1e-4), 50)
+    assert len(calls) == switches
+
+
+def test_bricks_whose_nodes_are_all_held(compare):
+    mesh = box("hex8", (4, 3, 3))
+    heat = 100 * mesh.xyz[:, 0] ** 2
+    supports = [held(mesh.used_nodes, X, 1e-5 * heat), *clamped(mesh.used_nodes)[1:]]
+    compare(problem(mesh, steel(), supports, heat=heat), 10, budget=2e6)
 
 
 def test_free_expansion(iterate):
@@ -151,4 +164,4 @@ def test_collapse_is_found_in_few_cycles(iterate):
     depths = iterate(2e7)
     with pytest.raises(SolveError, match=r"beyond time 0\.83.*collapse"):
         solve(sphere("tet10", (5, 3, 3), 400))
-    assert depths.count(0) < 1500
+    assert depths.count(0) < 400
