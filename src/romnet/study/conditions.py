@@ -41,11 +41,6 @@ def supports(mesh: Mesh, key: Key, keys: schema.Boundary, timeline: Timeline) ->
         names, axes = _CARTESIAN, np.repeat(frame[:, None], len(nodes), axis=1)
     if not keys.model_fields_set.intersection(names):
         raise key.error(f"imposes nothing. Give at least one of {', '.join(names)}.")
-    if keys.amplitude is not None and not any(getattr(keys, name) for name in names):
-        raise (key / "amplitude").error(
-            "has no effect, since it scales displacements that are all 0. Give one a value, or "
-            "remove it."
-        )
     for name, directions in zip(names, axes, strict=True):
         if (value := getattr(keys, name)) is None:
             continue

@@ -16,7 +16,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from romnet.errors import InputError
-from romnet.formats.meshes import read_mesh, read_point_data
+from romnet.formats.fields import open_fields
+from romnet.formats.meshes import read_mesh
+from romnet.formats.meshes.vtu import read_vtu
+from romnet.formats.meshes.xdmf import read_xdmf
 
 seeded = settings(
     derandomize=True,
@@ -220,8 +223,8 @@ GRID,12,0,0.,1.
 def test_vtu_reads_every_encoding(save, kind, form, compressor, word):
     mesh, ids = numbered(kind)
     arrays = {"node_id": ids, "T": mesh.xyz[:, 0], "u": mesh.xyz}
-    data = read_point_data(save("a.vtu", vtu_file([(mesh, arrays)], form, compressor, word)))
-    same(data.mesh, mesh, ids)
+    data = read_vtu(path := save("a.vtu", vtu_file([(mesh, arrays)], form, compressor, word)), True)
+    same(data.mesh(path), mesh, ids)
     assert list(data.arrays) == ["T"]
     assert_array_equal(data.arrays["T"], [mesh.xyz[:, 0]])
 
@@ -235,19 +238,18 @@ def test_vtu_pieces_are_joined_where_they_meet(save):
 def test_cells_that_romnet_lacks_leave_a_cloud_of_points(save):
     mesh = box("hex8", (1, 1, 1))
     path = save("a.vtu", vtu_file([(mesh, {"T": mesh.xyz[:, 0]})]).replace(b">72<", b">42<"))
-    data = read_point_data(path)
-    assert (data.mesh, data.node_ids, data.arrays["T"].shape) == (None, None, (1, 8))
+    assert_array_equal(open_fields(path, mesh)[0], mesh.xyz[:, 0])
     with pytest.raises(InputError, match="element 1 is a polyhedron"):
         read_mesh(path)
 
 
 def test_xdmf_gives_sets_and_a_series_in_order_of_time(save):
     mesh = box("tet4", (1, 1, 1))
-    data = read_point_data(save("a.xmf", xdmf_file(mesh)))
-    assert (data.times.tolist(), list(data.arrays)) == ([2, 5], ["T"])
+    data = read_xdmf(path := save("a.xmf", xdmf_file(mesh)), True)
+    assert (data.array_times["T"].tolist(), list(data.arrays)) == ([2, 5], ["T"])
     assert_array_equal(data.arrays["T"], np.outer([2, 5], mesh.xyz[:, 0]))
-    assert data.mesh.element_sets["two"].tolist() == [0, 3]
-    assert data.mesh.node_sets["n"].tolist() == [3]
+    assert data.mesh(path).element_sets["two"].tolist() == [0, 3]
+    assert data.mesh(path).node_sets["n"].tolist() == [3]
 
 
 def test_xdmf_of_fenics_has_mixed_hands_and_tags(save, tmp_path):
@@ -358,5 +360,5 @@ def test_xdmf_reads_a_virtual_dataset(save, tmp_path):
         layout[:] = h5py.VirtualSource(file.create_dataset("part", data=MESH.xyz))
         file.create_virtual_dataset("x", layout)
     grid = '<Grid><Geometry><DataItem Format="HDF">a.h5:/x</DataItem></Geometry></Grid>'
-    data = read_point_data(save("a.xdmf", f"<Xdmf><Domain>{grid}</Domain></Xdmf>"))
+    data = read_xdmf(save("a.xdmf", f"<Xdmf><Domain>{grid}</Domain></Xdmf>"), True)
     assert_array_equal(data.xyz, MESH.xyz)

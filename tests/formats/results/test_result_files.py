@@ -12,7 +12,8 @@ from outcomes import made_up
 
 from romnet.errors import InputError, SolveError
 from romnet.formats.fields import write_fields
-from romnet.formats.meshes import read_point_data
+from romnet.formats.meshes.vtu import read_vtu
+from romnet.formats.meshes.xdmf import read_xdmf
 from romnet.formats.results import Points, check_output, write_csv, write_results, write_vtu
 
 MESH = together(
@@ -76,10 +77,11 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".vtu", ".xdmf"])
 def test_paraview_files_read_back_with_the_users_numbers(tmp_path, suffix):
-    data = read_point_data(written(tmp_path / f"out{suffix}", predicted=True))
+    path = written(tmp_path / f"out{suffix}", predicted=True)
+    data = (read_vtu if suffix == ".vtu" else read_xdmf)(path, True)
     assert_array_equal(data.node_ids, MESH.node_ids)
-    assert_array_equal(data.mesh.element_ids, MESH.element_ids)
-    for read, block in zip(data.mesh.blocks, MESH.blocks, strict=True):
+    assert_array_equal(data.mesh(path).element_ids, MESH.element_ids)
+    for read, block in zip(data.mesh(path).blocks, MESH.blocks, strict=True):
         assert_array_equal(read.nodes, block.nodes)
     results = made_up(MESH, [0, 1, 2])
     keys = [f"damage {name}" for name in NAMES] if suffix == ".vtu" else ["damage"]
@@ -89,8 +91,8 @@ def test_paraview_files_read_back_with_the_users_numbers(tmp_path, suffix):
 
 def test_xdmf_plays_the_steps_of_one_field_at_their_times(tmp_path):
     write_results(tmp_path / "out.xdmf", MESH, [made_up(MESH, [0], steps=2)], 1, ["a"])
-    data = read_point_data(tmp_path / "out.xdmf")
-    assert data.times.tolist() == [5, 10]
+    data = read_xdmf(tmp_path / "out.xdmf", True)
+    assert data.array_times["plastic_strain"].tolist() == [5, 10]
     assert_allclose(data.arrays["plastic_strain"], [[2], [4]] * data.arrays["final_damage"])
     assert_allclose(data.arrays["von_mises"][:, 0], np.sqrt(363 + 3 * (12**2 + 13**2 + 23**2)))
     with h5py.File(tmp_path / "out.xdmf.h5") as file:
@@ -99,7 +101,7 @@ def test_xdmf_plays_the_steps_of_one_field_at_their_times(tmp_path):
 
 def test_vtu_takes_any_maps(tmp_path):
     write_vtu(tmp_path / "a.vtu", MESH, {"x": MESH.xyz[:, 0]}, {"odd": MESH.element_ids % 2 == 1})
-    assert_array_equal(read_point_data(tmp_path / "a.vtu").arrays["x"], [MESH.xyz[:, 0]])
+    assert_array_equal(read_vtu(tmp_path / "a.vtu", True).arrays["x"], [MESH.xyz[:, 0]])
     cells = ElementTree.parse(tmp_path / "a.vtu").iterfind(".//CellData/DataArray")
     assert [array.get("Name") for array in cells] == ["element_id", "odd"]
 

@@ -27,7 +27,6 @@ class Grid:
     cells: list[Cells]
     node_ids: Ints | None
     arrays: dict[str, Floats]  # (its own times, nodes)
-    times: Floats | None
     node_sets: dict[str, Ints] = field(default_factory=dict)
     cell_ids: Ints = field(default_factory=lambda: np.empty(0, int))  # in the order of the file
     cell_arrays: dict[str, Floats] = field(default_factory=dict)  # (its own times, cells)

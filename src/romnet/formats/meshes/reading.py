@@ -3,13 +3,11 @@
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.frd import read_frd
 from romnet.formats.meshes.attachments import Attachments
@@ -36,15 +34,6 @@ _READERS: dict[str, Callable[[Path], Mesh]] = {
     ".frd": _read_frd,
 }
 _GRIDS = {".vtu": read_vtu, ".vtp": read_vtu, ".xdmf": read_xdmf, ".xmf": read_xdmf}
-
-
-@dataclass(frozen=True, eq=False)
-class PointData:
-    xyz: Floats  # (nodes, 3)
-    mesh: Mesh | None  # None unless the file has solids, all sound and of kinds that romnet knows
-    node_ids: Ints | None  # if the file stores them
-    arrays: dict[str, Floats]  # each scalar point array, (the times that have it, nodes)
-    times: Floats | None
 
 
 def read_mesh(path: Path) -> Mesh:
@@ -81,20 +70,6 @@ def read_attachments(path: Path, mesh: Mesh) -> Attachments:
 def _is_deck(path: Path) -> bool:
     with path.open("rb") as file:  # cgx's all.msh is one, too
         return path.suffix.lower() == ".inp" or file.read(256).lstrip().startswith(b"*")
-
-
-def read_point_data(path: Path) -> PointData:
-    """The scalar point arrays of a .vtu, .vtp, .xdmf or .xmf file, with their points."""
-    if (suffix := path.suffix.lower()) not in _GRIDS:
-        raise InputError(f"{path}: point data must be in one of {', '.join(_GRIDS)}.")
-    with _damage_reported(path):
-        grid = _GRIDS[suffix](path, True)
-        if not np.isfinite(grid.xyz).all():
-            raise ValueError("a point has a coordinate that is not a finite number")
-        mesh = None
-        with suppress(InputError):  # the points are still a cloud to map from
-            mesh = grid.mesh(path)
-    return PointData(grid.xyz, mesh, grid.node_ids, grid.arrays, grid.times)
 
 
 @contextmanager

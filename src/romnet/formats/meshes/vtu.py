@@ -148,14 +148,12 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
             if name != numbers_name(names, numbers) and not name.startswith("vtk")
         }
 
-    clock = document.root.find("*/FieldData/DataArray[@Name='TimeValue']")
     items = _arrays(pieces[0], "CellData") | _arrays(pieces[0], "PointData")
     grid = Grid(
         xyz,
         [],
         node_ids,
         scalars("PointData", points, NODE_NUMBERS),
-        None if clock is None else document.read(clock, 1).astype(float),
         units={name: stated_unit(item) for name, item in items.items() if name},
         valid=joined("PointData", _VALID, points) if _VALID in names else None,
     )

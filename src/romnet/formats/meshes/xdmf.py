@@ -163,7 +163,7 @@ def read_xdmf(path: Path, with_arrays: bool) -> Grid:
             if grid not in clock and grid is not main and grid.find("Topology") is not None:
                 _add_tags(document, grid, cells)
         sets = _sets(document, main, "node", len(xyz))
-        whole = Grid(xyz, cells, node_ids, {}, None, sets, cell_ids=ids)
+        whole = Grid(xyz, cells, node_ids, {}, sets, cell_ids=ids)
         return _with_arrays(whole, document, leaves, clock) if with_arrays else whole
 
 
@@ -284,7 +284,6 @@ def _with_arrays(
     at_nodes = _series(document, leaves, clock, "node", len(whole.xyz))
     at_cells = _series(document, leaves, clock, "cell", len(whole.cell_ids))
     own = {name: [t for t in one if t is not None] for name, one in (at_cells | at_nodes).items()}
-    times = sorted({time for listed in own.values() for time in listed})
     counted = document.root.find(".//Time") is None  # then `clock` only numbers the grids
     items = {
         name: item
@@ -297,7 +296,6 @@ def _with_arrays(
         whole,
         arrays={name: _in_order(series) for name, series in at_nodes.items()},
         cell_arrays={name: _in_order(series) for name, series in at_cells.items()},
-        times=np.array(times) if times else None,
         array_times={name: np.sort(ours) for name, ours in own.items() if ours and not counted},
         units={name: document.unit(item) for name, item in items.items()},
     )
