@@ -39,6 +39,8 @@ def kelvins(source):
         ("C", "node,T\n-,℃"),
         ("C", "node,T\n,Celsius"),
         ("C", "node,T [C]\n[-],[-]"),
+        *(("C", f"{title}\nnode,T") for title in ("# units: mm, C", "Units: mm-N-s-C", "Temp, C")),
+        ("F", "# Units: US (in, lbf, s, F)\nnode,T"),
         ("K", "Variant (C), copyright (C) 2024\nnode,T"),
     ],
 )
@@ -55,7 +57,12 @@ def test_a_unit_below_the_numbers_or_in_its_own_column(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["Ambient 20 °C", "Expansion in 1/K", "Temperature, h in W/(m2 K)", "Temp. of blade C"]
+    "line",
+    [
+        *("Ambient 20 °C", "Expansion in 1/K", "Temperature, h in W/(m2 K)", "Temp. of blade C"),
+        *("Temperature of blade_K", "Temperatures, rev: F", "Temperature file: K:/runs/a.rth"),
+        *("Temperatures in C:\\runs", "Temperature, K. Smith", "Units: mm, rev C"),
+    ],
 )
 def test_a_title_that_states_no_unit_of_temperature(line):
     assert units_in_prose([line]) == set()
@@ -85,9 +92,23 @@ OTHERS = ["pressure", "Static Pressure (Pa)", "Velocity", "q [W m^-2]", "tempera
 OTHERS += ["TemperatureError", "gradT"]
 
 
+DOUBTFUL = ["p", "S_Mises", "nu_t", "dT", "Gas temperature", "Tgas", "porosity", "wallshear"]
+DOUBTFUL += ["sigma_xx", "Spannung", "CSLIP1", "Soot [ppm]"]
+
+
 @pytest.mark.parametrize(
-    "name", [*OTHERS, "T [MPa]", "p", "S_Mises", "nu_t", "dT", "Gas temperature"]
+    "header",
+    [
+        *(f"node,{name}" for name in ("run1", "value", "cruise", "case_A", "LC1", "Unnamed: 1")),
+        *(f"node,{name}" for name in ("Tmax", "Tw", "T (hot/wet)", "Temp (Step-1/Frame 3)")),
+        *(f"{title}\nnode,value" for title in ("High pressure turbine blade", "# full power")),
+    ],
 )
+def test_the_only_column_is_taken_under_an_ordinary_name(tmp_path, header):
+    assert_allclose(kelvins(table(tmp_path / "f.csv", header, MESH.node_ids, IN["K"])), IN["K"])
+
+
+@pytest.mark.parametrize("name", [*OTHERS, "T [MPa]", "T [K/s]", *DOUBTFUL])
 def test_another_quantity_is_never_the_temperature(tmp_path, name):
     table(tmp_path / "f.csv", f"node,{name}", MESH.node_ids, CELSIUS)
     vtu(tmp_path / "f.vtu", MESH, **{name: CELSIUS})
@@ -112,6 +133,8 @@ def test_a_wildcard_leaves_other_quantities_and_a_name_chooses_an_unknown_one(tm
     path = table(tmp_path / "f.csv", "node,cruise,pressure", MESH.node_ids, CELSIUS, -CELSIUS)
     for source in f"{path}:*", f"{path}:cruise":
         assert_allclose(open_fields(source, MESH)[:], [CELSIUS])
+    with pytest.raises(InputError, match="FILE:cruise"):  # among quantities, it may be one more
+        open_fields(path, MESH)
 
 
 def test_hdf5_is_read_where_it_cannot_be_locked(tmp_path):

@@ -22,6 +22,8 @@ MAX_SHEET_CELLS = 5_000_000
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 100, 50  # these tell the separator and where the numbers start
 # Spaces that divide no columns: before and inside brackets, and in COMSOL's `T @ t=1, p=2`.
 _JOINING = re.compile(r" (?=[(\[@])|(?<=@) | (?=[^(\[]*[)\]])|(?<=\d[,;]) (?=\w+=)")
+# COMSOL's `@ 1: P=10 W, h=5`, up to the next expression.
+_PARAMETERS = re.compile(r"@ [^@]*?(?= \S+(?: \([^)@]*\))? @|$)")
 
 
 def plain_name(name: str) -> str:
@@ -136,7 +138,7 @@ def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
 def _rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """The rows that hold anything, less their empty cells at the end."""
     if separator == " ":
-        lines = (_JOINING.sub("\u00a0", " ".join(line.split())) for line in lines)
+        lines = map(_headings_joined, lines)
     ended = (f"{line}\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     line = first
@@ -144,6 +146,14 @@ def _rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]
         if cells := _trimmed(row):
             yield line, cells
         line = first + reader.line_num
+
+
+def _headings_joined(line: str) -> str:
+    """With no-break spaces inside each heading, and one plain space between columns."""
+    line = " ".join(line.split())
+    if line.startswith("%"):
+        line = _PARAMETERS.sub(lambda match: match[0].replace(" ", "\u00a0"), line)
+    return _JOINING.sub("\u00a0", line)
 
 
 def _trimmed(row: Iterable[str]) -> list[str]:

@@ -17,7 +17,12 @@ _IN_PROSE = re.compile(
     r"(?-i:(?! [A-Z][a-z]))",  # as an author's name would go on
     re.IGNORECASE,
 )
-_LETTER = re.compile(r"(?:[(\[{=:/_,;\t]|\b(?i:in|units?) ) *([CKF])(?![\w'-])")
+# A bare letter is a unit only in these places. Elsewhere it names a case, a revision or a drive.
+_LETTER = re.compile(
+    r"(?:[(\[{] *|\b(?i:in) +|[,/] *(?=.\W*$)|(?i:units?)(?:\b|_)(?:[\W_]*(?:\w{1,6}[\W_]+){0,8}?)"
+    r"|(?:(?i:temp[a-zé]*|values)|\bT)[\s=:/_,;-]+)"
+    r"(?<!rev )(?<!case )([CKF])(?![\w']|-[a-z]{3}|:[\\/]|\. ?[A-Z][a-z])"
+)
 _ABOUT_UNITS = re.compile(r"(?i:temp|unit|values)|\bT\b")
 # `20 °C` is one temperature, and `1/K` or `W/(m K)` another quantity. Neither is a field's unit.
 _NO_STATEMENT = re.compile(

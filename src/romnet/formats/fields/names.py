@@ -17,22 +17,38 @@ _TEMPERATURE = rf"fields?|t|nt|nt11|ntnt11|twall|(wall|static|nodal|metal|solid)
 _NEUTRAL = (
     r"(|arr(ay)?|data(set)?|val(ue)?s?|f|fields?|scalars?|results?|sol(ution)?|theta|θ|col(umn)?"
     r"|(load)?cases?|runs?|samples?|frames?|steps?|snapshots?|inputs?|thermal|mean|initial|hot|cold"
-    r"|std|stdev|deviation|scatter)+"
+    r"|std|stdev|deviation|scatter|sim(ulation)?s?|lc|var)+"
 )
 # Patterns for single words.
 _DERIVED = r"grad(ient)?s?|flux|rate|errors?|residuals?|coeff?(icient)?s?|dot|dx|dy|dz"
 _NOT_THE_METAL = (
     r"total|adjacent|adiabatic|bulk|ref(erence)?|ambient|gas|fluid|air|sink|film|coolant|inlet"
-    r"|diff(erence)?|delta|d|rise|melting"
+    r"|diff(erence)?|delta|d|rise|melting|tot|amb|inf"
 )
+_AFTER_T = r"max|min|mean|avg?|ave|[swm]|surf(ace)?|wall|blade|part|node|nodal|met(al)?|solid|hot"
 _QUANTITY = (
     r"press?(ure)?s?|druck|pression|vel(ocity|ocities)?|speed|mach|stress(es)?|mises|strains?|peeq"
     r"|disp(l|lacements?)?|deformation|forces?|density|rho|viscosity|energy|enthalpy|entropy|htc"
     r"|damage|area|volume|potential|voltage|power|conductivity|fraction|humidity|yplus|vorticity"
     r"|distance|thickness|concentration"
 )
+# Parts of words that hint at another quantity, without proving one.
+_HINT = re.compile(
+    r"press|stress|strain|flux|heat|shear|veloc|displ|turbul|mass|flow|modul|coord|normal|magnitude"
+    r"|moment|torque|react|tract|accel|radi|rotat|current|curv|life|factor|ratio|number|index|time"
+    r"|angle|length|height|depth|width|weight|level|phase|material|zone|region|mask|flag|nusselt"
+    r"|alpha|beta|gamma|epsilon|kappa|lambda|sigma|omega|ity\b|[ae]nce\b|[α-ω]"  # noqa: RUF001
+    r"|druck|spannung|dehnung|verschieb|geschw|dichte|contrainte|vitesse|presi[oó]n|давлен|压|圧"
+)
+# In a title, these describe the part or the run and not the values.
+_SETTING = re.compile(
+    r"(high|low|intermediate)[ _-]pressure|pressure[ _-]side|(full|part)[ _-](power|speed)"
+    r"|\bfor .*",
+    re.IGNORECASE,
+)
 _FOREIGN_UNIT = re.compile(
-    r"[kmgµμ]?(pa|bar|psi|si|atm|n|w|j|v|g|m|s|hz)|mk|cm|in|min|h|%|\S+ ?/ ?\S.*|.*\^.*",
+    r"[kmgµμ]?(pa|bar|psi|si|atm|n|w|j|v|g|m|s|hz)|mk|cm|in|min|h|%|.*\^.*"
+    r"|(?!.*/ ?(?!deg|sec|mol|min|rad)[a-z]{3})\S+ ?/ ?\S.*",  # but not `Step-1/Frame 3`
     re.IGNORECASE,
 )
 
@@ -52,8 +68,9 @@ class Kind(IntEnum):
     QUALIFIED = 1  # T_metal, T2, Blade temperature
     IN_DEGREES = 2  # take-off [K]
     NEUTRAL = 3  # values, run3
-    UNKNOWN = 4  # p, cruise: the user must choose it
-    OTHER = 5  # pressure, q [W/m2]
+    CAPTION = 4  # cruise: it counts if the file holds nothing else
+    UNKNOWN = 5  # p, S11, Gas temperature: the user must choose it
+    OTHER = 6  # pressure, q [W/m2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +101,14 @@ def label(text: str, unit: str = "") -> Label:
     last = words[-1] if len(words) > 1 and temperature_unit(words[-1]) else ""
     if not last and (glued := re.fullmatch(rf"(T(?=[CKF])|(?i:{_WORD}))[CKFckf]", name)):
         words, last = [glued[1], name[-1]], name[-1]
+    if words and (glued := re.fullmatch(f"T({_AFTER_T}|{_NOT_THE_METAL})", words[0])):
+        words = ["T", glued[1], *words[1:]]
     if last:
         words = [word for word in words[:-1] if word.lower() not in ("in", "deg", "degrees")]
     foreign = any(_FOREIGN_UNIT.fullmatch(n) and not temperature_unit(n) for n in notes)
     kind = Kind.OTHER if foreign else _kind(name, words, bool(units - {None}))
+    if kind == Kind.CAPTION and notes:  # which may be a unit that romnet does not know
+        kind = Kind.UNKNOWN
     if last and kind <= Kind.QUALIFIED and not units - {None}:
         units.add(temperature_unit(last))
     if len(units := units - {None}) > 1 and kind != Kind.OTHER:
@@ -117,7 +138,7 @@ def _kind(name: str, words: list[str], in_degrees: bool) -> Kind:
         return Kind.TEMPERATURE
     if has(_DERIVED):
         return Kind.OTHER
-    begins = bool(leaf) and re.fullmatch(r"n?t|tmetal|tsolid", leaf[0].lower())
+    begins = bool(leaf) and re.fullmatch("n?t|tmetal|tsolid|bftemp", leaf[0].lower())
     if has(_WORD) or begins or ("T" in words and not has(_QUANTITY)):
         return Kind.UNKNOWN if has(_NOT_THE_METAL) else Kind.QUALIFIED
     if in_degrees:
@@ -125,7 +146,12 @@ def _kind(name: str, words: list[str], in_degrees: bool) -> Kind:
     if has(_QUANTITY):
         return Kind.OTHER
     neutral = re.fullmatch(_NEUTRAL, "".join(w for w in leaf[:4] if not w.isdigit()).lower())
-    return Kind.NEUTRAL if neutral else Kind.UNKNOWN
+    if neutral:
+        return Kind.NEUTRAL
+    symbol = all(len(word) < 4 and word.isascii() for word in leaf if not word.isdigit())
+    code = len(leaf[0]) == 1 or name.isupper()  # as S_Principal and CSLIP1
+    doubtful = symbol or code or has(_NOT_THE_METAL) or _HINT.search(" ".join(words).lower())
+    return Kind.UNKNOWN if doubtful else Kind.CAPTION
 
 
 def named(pattern: str, labels: Iterable[Label]) -> list[Label]:
@@ -154,14 +180,14 @@ def choose(
         return possible
     best = min(one.kind for one in possible)
     chosen = [one for one in possible if one.kind == best or best >= Kind.NEUTRAL]
-    series = numbered or all(one.time is not None for one in chosen)
+    series = numbered or len({one.time for one in chosen} - {None}) == len(chosen)
     alike = len({re.sub(r"\d+", "#", one.name.lower()) for one in chosen}) == 1
     if len(chosen) > 1 and not (series and alike):
         raise InputError(
             f"several {what}s could be the temperature: {_listed(chosen)}. Name one after the "
             f"file, as in FILE:{chosen[0].name}, or several with a wildcard, as in FILE:*."
         )
-    if best == Kind.UNKNOWN:
+    if best == Kind.UNKNOWN or (best == Kind.CAPTION and len(chosen) < len(labels)):
         raise InputError(
             f"no {what} is named as the part's temperature. If {chosen[0].text!r} is it, say so "
             f"after the file, as in FILE:{'*' if chosen[1:] else chosen[0].name}, or name it T."
@@ -198,8 +224,10 @@ def common_unit(chosen: Sequence[Label], notes: Sequence[str] = ()) -> str | Non
 
 def check_title(chosen: Sequence[Label], notes: Sequence[str]) -> None:
     """Values with no telling name are what the title says they are."""
-    kinds = [label(note).kind for note in notes]
-    if chosen[0].kind == Kind.NEUTRAL and Kind.OTHER in kinds and min(kinds) > Kind.IN_DEGREES:
+    if chosen[0].kind < Kind.NEUTRAL:
+        return
+    kinds = [label(_SETTING.sub("", note)).kind for note in notes]
+    if Kind.OTHER in kinds and min(kinds) > Kind.IN_DEGREES:
         raise InputError(
             f"the title {notes[kinds.index(Kind.OTHER)][:60]!r} says that the values are no "
             "temperatures. If they are, name their column T."
