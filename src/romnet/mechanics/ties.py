@@ -41,11 +41,26 @@ def tie(
     A node may lie beyond the rim of `faces` by `overhang`: by default, as far as two meshes of
     one curved outline differ.
     """
+    nodes, weights, _ = catch(mesh, name, nodes, faces, tolerance, overhang=overhang, warn=warn)
+    return _following(name, nodes, weights, np.eye(3))
+
+
+def catch(
+    mesh: Mesh,
+    name: str,
+    nodes: Ints,
+    faces: Ints,
+    tolerance: float | None,
+    *,
+    overhang: float | None,
+    warn: bool = False,
+) -> tuple[Ints, sparse.csr_array, Floats]:
+    """The nodes that `tie` ties, the weights that they follow, and their places on `faces`."""
     if not len(faces) or not len(nodes):
         raise InputError(f"{name}: one side of the tie is empty. Check its sets.")
     nodes = np.setdiff1d(nodes, mesh.nodes_of_faces(faces))
     if not len(nodes):
-        return _following(name, nodes, sparse.csr_array((0, len(mesh.xyz))), np.eye(3))
+        return nodes, sparse.csr_array((0, len(mesh.xyz))), np.empty((0, 3))
     points = mesh.xyz[nodes]
     reach = _DOUBTFUL * _largest_face(mesh, faces) + (tolerance or 0)
     places = nearest_on_faces(mesh, faces, points, reach)
@@ -82,7 +97,9 @@ def tie(
         if warn:
             advice = f"They stay free, since the default tolerance is {tolerance:.3g}."
             warnings.warn(f"{doubt} {advice} Give a larger one to tie them.", stacklevel=1)
-    return _following(name, nodes[caught], weights[np.flatnonzero(caught)], np.eye(3))
+    touching = places.distances[:, None] <= 1e-6 * places.sizes[:, None]
+    nearest = np.where(touching, points, interpolation(mesh, places) @ mesh.xyz)
+    return nodes[caught], weights[np.flatnonzero(caught)], nearest[caught]
 
 
 def cyclic(

@@ -9,7 +9,7 @@ from romnet.arrays import Floats, Ints
 from romnet.formats.deck.assembly import Scope, axes, two_points, unit
 from romnet.formats.deck.cards import Card, Place, key
 from romnet.formats.deck.history import condensed, follow, gather
-from romnet.formats.deck.keywords import NAMED_SUPPORTS
+from romnet.formats.deck.keywords import NAMED_SUPPORTS, stop_after
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.names import NONE
 from romnet.formats.deck.steps import LOADS, Step
@@ -55,8 +55,8 @@ def read_supports(model: Model, steps: list[Step], directions: Floats) -> tuple[
             raise passage.step.opening.place.error(
                 f"step {number} {'frees' if held[changed[0]] else 'starts to hold'} direction "
                 f"{unknown + 1} of node {model.mesh.node_ids[node]}, but romnet needs the same "
-                f"unknowns held in every step. Hold them all from step 1 on, or stop earlier with "
-                f"--last-step {number - 1}."
+                f"unknowns held in every step. Hold them all from step 1 on, or "
+                f"{stop_after(number - 1)}."
             )
     motions = condensed(steps, (passage.terms for passage in passages))
     owner = np.full(len(slots), -1)  # the first card that holds each slot, to name in messages

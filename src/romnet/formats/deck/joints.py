@@ -17,6 +17,7 @@ from romnet.formats.deck.constraints import read_directions, read_equations
 from romnet.formats.deck.keywords import lacking
 from romnet.formats.deck.listings import other_elements, solid_kind
 from romnet.formats.deck.model import Model
+from romnet.formats.deck.tie_cards import close_gaps
 from romnet.formats.meshes.attachments import (
     ELEMENT_REMEDY,
     TIE_REMEDY,
@@ -61,7 +62,7 @@ def deck_attachments(path: Path) -> Attachments:
     others = [card for card in cards if card.keyword == "ELEMENT" and not solid_kind(card)]
     if not others and not any(c.keyword in (*_HONOURED, "CONTACTPAIR", "BOUNDARY") for c in cards):
         return found
-    model = Model(path, cards)
+    close_gaps(model := Model(path, cards))
     for scope, card in model.each("TIE", "CONTACTPAIR", "EQUATION"):
         sides = [] if card.keyword == "EQUATION" else _sides(model, scope, card)
         if card.keyword in _HONOURED and (unknown := next(lacking([card]), None)):

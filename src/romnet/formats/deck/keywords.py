@@ -126,3 +126,8 @@ def lacking(cards: list[Card]) -> Iterator[tuple[Place, str]]:
             for kind, place in kinds.items():
                 if kind and not _SOLVED_LOAD.fullmatch(kind):
                     yield place, f"*{card.title.upper()} of type {kind}"
+
+
+def stop_after(step: int) -> str:
+    """The remedy for a later step that romnet cannot follow. Only `solve` has the option."""
+    return f"stop earlier, with last_step = {step} in a study or with `solve --last-step {step}`"

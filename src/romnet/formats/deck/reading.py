@@ -8,12 +8,13 @@ import numpy as np
 from romnet.errors import InputError
 from romnet.formats.deck.cards import Card, read_cards
 from romnet.formats.deck.constraints import read_directions, read_equations, read_supports
-from romnet.formats.deck.keywords import lacking
+from romnet.formats.deck.keywords import lacking, stop_after
 from romnet.formats.deck.loads import read_loads
 from romnet.formats.deck.materials import read_materials
 from romnet.formats.deck.model import Model
 from romnet.formats.deck.steps import creep_clock, read_steps
 from romnet.formats.deck.temperatures import read_heating
+from romnet.formats.deck.tie_cards import close_gaps
 from romnet.formats.deck.transient import frame_amplitudes
 from romnet.formats.deck.units import deck_unit
 from romnet.formats.meshes.checks import checked
@@ -33,7 +34,8 @@ class Deck:
 def read_deck_mesh(path: Path | str) -> Mesh:
     """The solids, sets and surfaces of a deck, whatever else it holds."""
     path = Path(path)
-    return checked(Model(path, read_cards(path)).mesh, path)
+    close_gaps(model := Model(path, read_cards(path)))
+    return checked(model.mesh, path)
 
 
 def unsupported_keywords(path: Path | str) -> list[str]:
@@ -59,7 +61,7 @@ def load_deck(path: Path, last_step: int | None, field_step: int | None) -> Deck
     if last_step is not None and last_step < len(openings):
         cards = cards[: openings[last_step]]
     _refuse_what_is_lacking(cards)
-    model = Model(path, cards)
+    close_gaps(model := Model(path, cards))
     if checked(model.mesh, path) is not model.mesh:  # turning them would renumber their faces
         raise InputError(
             f"{path}: its elements are mirrored, with negative volumes. Correct their node order."
@@ -130,7 +132,7 @@ def _refuse_what_is_lacking(cards: list[Card]) -> None:
     index, place, what = found[0]
     steps_before = sum(card.keyword == "STEP" for card in cards[: index + 1]) - 1
     message = f"romnet lacks {what}, which would change the answer. Remove it"
-    message += f", or stop with --last-step {steps_before}." if steps_before > 0 else "."
+    message += f", or {stop_after(steps_before)}." if steps_before > 0 else "."
     others = {other: at for _, at, other in reversed(found) if other != what}
     for other, at in list(reversed(others.items()))[:5]:
         message += f"\n{at}: romnet lacks {other} too."

@@ -1,41 +1,68 @@
 """*TIE and *CYCLIC SYMMETRY MODEL, with each program's default position tolerance."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from romnet.arrays import Ints
+from romnet.errors import InputError
 from romnet.formats.deck.assembly import two_points, unit
 from romnet.formats.deck.cards import Card, Place
 from romnet.formats.deck.model import Model
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Equations
-from romnet.mechanics.ties import cyclic, tie
+from romnet.mechanics.ties import catch, cyclic, tie
 
 _QUADRATIC_SHARE = 0.55  # CalculiX's triangles on a quadratic face, over those on a linear one
 
 
 def read_ties(model: Model) -> Iterator[Equations]:
+    for card, place, dependent, other in _pairs(model):
+        read = _cyclic if "CYCLICSYMMETRY" in card.options else _glued
+        yield read(model, card, place, dependent, other)
+
+
+def close_gaps(model: Model) -> None:
+    """Move the tied nodes onto the other side, as both programs do unless ADJUST=NO."""
+    with suppress(InputError):  # `read_ties` reports it, unless a study replaces that tie
+        for card, place, dependent, other in _pairs(model):
+            if "CYCLICSYMMETRY" not in card.options and card.choice("ADJUST") != "NO":
+                nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
+                tolerance, overhang = _reach(model, card, dependent, faces)
+                nodes, _, xyz = catch(model.mesh, "", nodes, faces, tolerance, overhang=overhang)
+                model.mesh.xyz[nodes] = xyz
+
+
+def _pairs(model: Model) -> Iterator[tuple[Card, Place, str, str]]:
     for scope, card in model.each("TIE"):
         rows = list(card.rows())
         if not rows or any(len(fields) != 2 for _, fields in rows):
             raise card.place.error("*TIE takes lines of the dependent surface, then the other.")
-        read = _cyclic if "CYCLICSYMMETRY" in card.options else _glued
         for place, (dependent, other) in rows:
-            yield read(model, card, place, scope.qualified(dependent), scope.qualified(other))
+            yield card, place, scope.qualified(dependent), scope.qualified(other)
 
 
 def _glued(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:
     nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
+    tolerance, overhang = _reach(model, card, dependent, faces)
+    warn = not _stated_tolerance(card)
+    return tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang, warn=warn)
+
+
+def _reach(model: Model, card: Card, dependent: str, faces: Ints) -> tuple[float, float | None]:
+    """How far a node may lie off the other side, and beyond its rim."""
     if model.for_abaqus:
         by_nodes = card.choice("TYPE") == "NODETOSURFACE" or model.lists_nodes(dependent)
         default, overhang = (0.05 if by_nodes else 0.1) * _diagonal(model.mesh, faces), None
     else:
         default = overhang = 0.025 * _triangle_radius(model.mesh, faces)
+    return _stated_tolerance(card) or default, overhang
+
+
+def _stated_tolerance(card: Card) -> float | None:
     given = card.place.number(card.options.get("POSITIONTOLERANCE", ""))
-    stated = given >= 1e-10  # CalculiX's own limit
-    tolerance = given if stated else default
-    return tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang, warn=not stated)
+    return given if given >= 1e-10 else None  # CalculiX's own limit
 
 
 def _cyclic(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:

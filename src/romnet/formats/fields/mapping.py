@@ -95,17 +95,25 @@ class Mapper:
 
     def _build(self, source: Source, copies: Ints, disputed: Ints) -> Mapping | None:
         mesh, ids, points = self._mesh, source.node_ids, source.points
-        if points is not None and points.shape == mesh.xyz.shape and self._at(points, mesh.xyz):
+        every = np.arange(len(mesh.xyz))
+        if points is not None and len(points) == len(every) and self._at_nodes(points, every):
             return None
         if ids is not None:
             _, known, rows = np.intersect1d(mesh.node_ids, ids, return_indices=True)
             if points is None or (
-                2 * len(rows) > len(self._corners) and self._at(points[rows], mesh.xyz[known])
+                2 * len(rows) > len(self._corners) and self._at_nodes(points[rows], known)
             ):
                 self._check_numbers(ids, known, strangers=points is not None)
                 return self._mapping(known, sparse.eye_array(len(ids), format="csr")[rows])
         assert points is not None
         return self._by_position(points, source.solids(), copies, disputed)
+
+    def _at_nodes(self, points: Floats, nodes: Ints) -> bool:
+        """A tie may have moved its dependent nodes from where other programs have them."""
+        firsts = (one.nodes[np.unique(one.rows, return_index=True)[1]] for one in self._equations)
+        fixed = ~np.isin(nodes, np.concatenate([nodes[:0], *firsts]))
+        fixed |= not fixed.any()
+        return self._at(points[fixed], self._mesh.xyz[nodes[fixed]])
 
     def _at(self, points: Floats, nodes: Floats) -> bool:
         """Whether they agree, to the six digits that text files often have."""
