@@ -12,6 +12,7 @@ from romnet.formats import origins
 from romnet.formats.fields import Fields, FieldSource, holds_transient, open_fields
 from romnet.formats.fields.conventions import Conventions, Usual
 from romnet.formats.fields.frames import Frames
+from romnet.formats.units import converted
 from romnet.mechanics.curve import Curve
 from romnet.mechanics.problem import Problem
 from romnet.mechanics.random_fields import RandomFields, RandomModel
@@ -106,4 +107,10 @@ class Study:
 
     def sample(self, n: int, seed: int = 0) -> Floats:
         """`n` random fields, (n, nodes), from a stream that training never uses."""
-        return series(self.sampler, n, seed, "sample", 1)[np.arange(n)]
+        return self.as_source(series(self.sampler, n, seed, "sample", 1)[np.arange(n)])
+
+    def as_source(self, fields: Floats) -> Floats:
+        """In the unit of fields that state none, so that they are read back as they were."""
+        if self.unit is None or self.source_unit is None:
+            return fields
+        return converted(fields, self.unit, self.source_unit)

@@ -68,7 +68,7 @@ def write_outputs(
     nodal, elemental = maps(mesh, probe, quantities, run, int(pairs.spread.sum()))
     _write_samples(path / "samples.csv", names, records, found, ~np.isnan(exact[:, 0]))
     write_vtu(path / "fields.vtu", mesh, nodal, elemental)
-    write_fields(path / "worst.npy", [fields[worst]], len(worst), mesh)
+    write_fields(path / "worst.npy", [study.as_source(fields[worst])], len(worst), mesh)
     compared = predicted[pairs.rows], exact[pairs.rows]
     write_report(path / "report.html", summary, values, compared, study, nodal)
     with replacing(path / "summary.json") as scratch:

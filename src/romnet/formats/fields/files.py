@@ -57,7 +57,7 @@ class Item:
             if not isinstance(self.origin, Path):
                 return open_memory(self.origin)
             source = _READERS[self.origin.suffix.lower()](self.origin, self.wanted, size)
-        if self.untimed or (self.last and len(source.shape) == 2):
+        if self.untimed:
             vertices = source.at_vertices and replace(source.at_vertices, times=None)
             return replace(source, times=None, at_vertices=vertices)
         return source

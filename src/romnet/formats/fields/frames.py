@@ -22,9 +22,14 @@ class Frames:
     def fields_in(self, source: Source, last: bool) -> int:
         """How many fields the source gives. `last` asks for its last one only."""
         shape = source.shape
-        if self._weights(source) is not None:
+        if last and self.count > 1 and len(shape) == 2 and source.times is not None:
+            raise InputError(
+                f"its last time is one field, but the study takes a transient, at "
+                f"{self.count} times. Leave out :last, and the file's times are used."
+            )
+        if self._weights(source, last) is not None:
             return 1 if last or len(shape) == 2 else shape[0]
-        if self.single and is_transient(source):
+        if self.single and is_transient(source, last):
             raise InputError(
                 "it holds a transient, but single fields are taken here, as the model was trained "
                 "on or the other files hold. Take its last time with FILE:last, or each time as "
@@ -38,12 +43,12 @@ class Frames:
         raise InputError(
             f"the temperatures have shape {shape}, so {shape[-2]} times a field, but the study "
             f"takes {self.count}{at}. Give each field as one array or file with that many"
-            + (", or one that states its times." if at else ".")
+            + (", or one that states its times, as a .pvd does for .vtu files." if at else ".")
         )
 
     def read(self, source: Source, fields: Ints, last: bool) -> Floats:
         """(fields, frames, values)"""
-        weights, rows = self._weights(source), fields
+        weights, rows = self._weights(source, last), fields
         if weights is not None:
             needed = np.flatnonzero(weights.any(axis=0))
             if len(source.shape) == 2:
@@ -55,14 +60,16 @@ class Frames:
         values = source.read(rows + (source.shape[0] - len(rows) if last else 0))
         return np.asarray(values, dtype=float).reshape(len(fields), self.count, -1)
 
-    def _weights(self, source: Source) -> Floats | None:
-        if self.times is None or source.times is None or source.shape[-2] == 1:
+    def _weights(self, source: Source, last: bool) -> Floats | None:
+        if self.times is None or source.times is None or not is_transient(source, last):
             return None
         return _interpolation(source.times, self.times)
 
 
-def is_transient(source: Source) -> bool:
-    return source.shape[-2] > 1 and (len(source.shape) == 3 or source.times is not None)
+def is_transient(source: Source, last: bool) -> bool:
+    """`last` asks for one time of a series, but for one whole field of an array with frames."""
+    timed = source.times is not None and not last
+    return source.shape[-2] > 1 and (len(source.shape) == 3 or timed)
 
 
 def _some(times: Floats) -> str:

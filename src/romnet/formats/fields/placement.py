@@ -8,7 +8,8 @@ from romnet.errors import InputError
 # Between micrometres, millimetres, centimetres, metres, inches and feet.
 _UNITS = np.array([1e-3, 1, 10, 1000, 25.4, 304.8])
 _SCALES = np.unique(_UNITS[:, None] / _UNITS)
-_USUAL = 1000, 1e-3, 25.4, 1 / 25.4  # tried on a source whose shape tells nothing
+# Tried on a source whose shape tells nothing: the usual ones first, then the nearest of the rare.
+_USUAL, _RARE = (1, 1000, 1e-3), (25.4, 1 / 25.4, 10, 0.1)
 _LEAST_SPAN = 0.5  # of the part: two cell centres across it span that much
 
 
@@ -54,7 +55,8 @@ def _keys(points: Floats, xyz: Floats) -> list[str]:
     alike = np.allclose(ratio * theirs, extent, rtol=0.02, atol=0)
     # Cell centres stop short of the walls, and gas goes on beyond them.
     scale = _unit_near(ratio, 0.02) if alike else None
-    fitting = (s for s in (1, *_USUAL) if _LEAST_SPAN * 0.99 <= s / ratio < 10)
+    rare = sorted(_RARE, key=lambda s: abs(np.log(s / ratio)))
+    fitting = (s for s in (*_USUAL, *rare) if _LEAST_SPAN * 0.99 <= s / ratio < 10)
     scale = scale or next(fitting, ratio if alike else None)
     if scale is None:
         return []

@@ -125,4 +125,4 @@ def open_fields(
 def holds_transient(source: FieldSource, mesh: Mesh) -> bool:
     """Whether its first file or array states several times, or has an axis of frames."""
     first = next(items(source), None)
-    return first is not None and is_transient(first.open(len(mesh.xyz)))
+    return first is not None and is_transient(first.open(len(mesh.xyz)), first.last)

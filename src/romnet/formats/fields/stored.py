@@ -111,7 +111,7 @@ def _datasets(group: Any, prefix: str, seen: set[int]) -> Iterator[tuple[str, An
 
 def _among(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
     """The temperatures among the arrays of a file, with their places, unit and times."""
-    every = {label(name, found[name].unit): found[name] for name in sorted(found, key=natural)}
+    every = {_label(name, found[name]): found[name] for name in sorted(found, key=natural)}
     arrays = {one: a for one, a in every.items() if a.dtype.kind in "fiu" and a.shape}
 
     def take(pattern: str, tail: tuple[int, ...]) -> Any:
@@ -152,6 +152,14 @@ def _among(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
         unit=common_unit(chosen, [*notes, *picked[0].notes]),
         times=times or _times(chosen[0], picked, clocks, source.shape[-2]),
     )
+
+
+def _label(name: str, array: _Array) -> Label:
+    """One field with a time among its attributes is as one with a time in its name."""
+    one, time = label(name, array.unit), np.ravel(array.times)
+    if one.time is None and len(array.shape) == time.size == 1 and time.dtype.kind in "fiu":
+        return replace(one, time=float(time[0]))
+    return one
 
 
 def _times(
