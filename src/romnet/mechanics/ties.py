@@ -33,15 +33,16 @@ def tie(
     *,
     overhang: float | None = None,
     warn: bool = False,
+    gradient: bool = True,
 ) -> Equations:
     """Tie those of `nodes` that lie over `faces` and within `tolerance`; the others stay free.
 
     The default is a tenth of the face's size. It refuses nodes that hover just beyond that,
     where only the user knows whether the gap is meant; `warn` reports them for a given tolerance.
     A node may lie beyond the rim of `faces` by `overhang`: by default, as far as two meshes of
-    one curved outline differ.
+    one curved outline differ. Without `gradient`, a node moves just as its nearest place does.
     """
-    nodes, weights, _ = catch(mesh, name, nodes, faces, tolerance, overhang=overhang, warn=warn)
+    nodes, weights = catch(mesh, name, nodes, faces, tolerance, overhang, warn, gradient)
     return _following(name, nodes, weights, np.eye(3))
 
 
@@ -51,16 +52,16 @@ def catch(
     nodes: Ints,
     faces: Ints,
     tolerance: float | None,
-    *,
     overhang: float | None,
     warn: bool = False,
-) -> tuple[Ints, sparse.csr_array, Floats]:
-    """The nodes that `tie` ties, the weights that they follow, and their places on `faces`."""
+    gradient: bool = False,
+) -> tuple[Ints, sparse.csr_array]:
+    """The nodes that `tie` ties, and the weights of the nodes that they follow."""
     if not len(faces) or not len(nodes):
         raise InputError(f"{name}: one side of the tie is empty. Check its sets.")
     nodes = np.setdiff1d(nodes, mesh.nodes_of_faces(faces))
     if not len(nodes):
-        return nodes, sparse.csr_array((0, len(mesh.xyz))), np.empty((0, 3))
+        return nodes, sparse.csr_array((0, len(mesh.xyz)))
     points = mesh.xyz[nodes]
     reach = _DOUBTFUL * _largest_face(mesh, faces) + (tolerance or 0)
     places = nearest_on_faces(mesh, faces, points, reach)
@@ -97,9 +98,8 @@ def catch(
         if warn:
             advice = f"They stay free, since the default tolerance is {tolerance:.3g}."
             warnings.warn(f"{doubt} {advice} Give a larger one to tie them.", stacklevel=1)
-    touching = places.distances[:, None] <= 1e-6 * places.sizes[:, None]
-    nearest = np.where(touching, points, interpolation(mesh, places) @ mesh.xyz)
-    return nodes[caught], weights[np.flatnonzero(caught)], nearest[caught]
+    weights = weights if gradient else interpolation(mesh, places)
+    return nodes[caught], weights[np.flatnonzero(caught)]
 
 
 def cyclic(

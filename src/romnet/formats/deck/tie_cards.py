@@ -14,6 +14,7 @@ from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Equations
 from romnet.mechanics.ties import catch, cyclic, tie
 
+_ROUNDING = 1e-8  # of a face: nodes that touch it stay exactly where they are
 _QUADRATIC_SHARE = 0.55  # CalculiX's triangles on a quadratic face, over those on a linear one
 
 
@@ -30,8 +31,10 @@ def close_gaps(model: Model) -> None:
             if "CYCLICSYMMETRY" not in card.options and card.choice("ADJUST") != "NO":
                 nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
                 tolerance, overhang = _reach(model, card, dependent, faces)
-                nodes, _, xyz = catch(model.mesh, "", nodes, faces, tolerance, overhang=overhang)
-                model.mesh.xyz[nodes] = xyz
+                nodes, weights = catch(model.mesh, card.label, nodes, faces, tolerance, overhang)
+                xyz = model.mesh.xyz
+                moves = weights @ xyz - xyz[nodes]
+                xyz[nodes] += moves * (abs(moves) > _ROUNDING * _diagonal(model.mesh, faces))
 
 
 def _pairs(model: Model) -> Iterator[tuple[Card, Place, str, str]]:
@@ -47,7 +50,16 @@ def _glued(model: Model, card: Card, place: Place, dependent: str, other: str) -
     nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
     tolerance, overhang = _reach(model, card, dependent, faces)
     warn = not _stated_tolerance(card)
-    return tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang, warn=warn)
+    return tie(
+        model.mesh,
+        card.label,
+        nodes,
+        faces,
+        tolerance,
+        overhang=overhang,
+        warn=warn,
+        gradient=False,
+    )
 
 
 def _reach(model: Model, card: Card, dependent: str, faces: Ints) -> tuple[float, float | None]:
