@@ -1,6 +1,7 @@
 """Units, times, mapping and ties together, from the user's files to known answers."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from boxes import box, faces_on, together
 from decks import mesh_text
-from field_files import table
+from field_files import table, vtu
 from numpy.testing import assert_allclose
 from shell import run
 
@@ -58,7 +59,7 @@ def study(keys, mesh=MESH, cards=""):
 
 @pytest.mark.parametrize("suffix", ["npy", "csv"])
 def test_drawn_fields_are_read_back_whatever_the_source_unit(suffix):
-    random = "random = { std = 1, correlation_length = 50, modes = 3 }"
+    random = "random = { std = 1, correlation_length = 50, modes = 8 }"
     bar = study(f"mean = 420\nsource_unit = 'K'\n{random}")
     assert run(f"sample bar.toml -n 2 -o f.{suffix}") == 0
     for source in f"f.{suffix}", bar.sample(2):
@@ -100,6 +101,15 @@ def test_the_advised_scale_puts_cell_centres_on_the_part(scale):
     assert_allclose(fields[0], 100 + MESH.xyz[:, 0])
 
 
+def test_cells_that_share_no_vertices_still_have_neighbours():
+    starts = np.mgrid[0:100:20, 0:10:5, 0:10:5].reshape(3, -1).T
+    cells = together(*(box("hex8", (1, 1, 1), (20, 5, 5), start) for start in starts))
+    nodes = np.vstack([block.nodes for block in cells.blocks])
+    cells = replace(cells, blocks=(replace(cells.blocks[0], nodes=nodes),))
+    source = vtu(Path("f.vtu"), cells, "Cell", T=100 + cells.xyz[nodes].mean(axis=1).sum(axis=1))
+    assert_allclose(study("mean = 120").open_fields(source)[0], 100 + MESH.xyz.sum(axis=1))
+
+
 @pytest.mark.parametrize("gap", [0.4, -0.4])
 def test_a_tie_closes_its_gap_so_that_a_uniform_stress_passes(gap):
     left = box("hex8", (2, 1, 1), (50, 10, 10))
@@ -115,6 +125,7 @@ def test_a_tie_closes_its_gap_so_that_a_uniform_stress_passes(gap):
     assert_allclose(bar.open_fields(table(Path("f.csv"), "x,y,z,T", mesh.xyz, rough))[0], rough)
     kept = study("mean = 120", mesh, cards.replace("T, P", "T, ADJUST=NO, P"))
     assert_allclose(kept.problem.mesh.xyz, mesh.xyz)
+    assert_allclose(romnet.solve(kept).von_mises, 200, rtol=1e-6)
 
 
 def test_the_advice_to_stop_earlier_serves_every_command(capsys):

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
+from romnet.formats.meshes.cells import first_copy
 from romnet.formats.meshes.grid import Grid
 
 # In a wall one cell thick, neighbours lie almost in a plane and say nothing of the slope across it.
@@ -27,8 +28,11 @@ class CellCentres:
         self._owners = np.repeat(np.arange(len(ids)), sizes)
         self._vertices = np.concatenate([part.nodes.ravel() for part in cells])
         self._points = grid.xyz
+        shared = self._vertices
+        if len(np.unique(shared)) == len(shared):  # each cell has its own copy of its vertices
+            shared = first_copy(grid.xyz)[shared]
         self._incidence = sparse.csr_array(
-            (np.ones(sizes.sum()), (self._owners, self._vertices)), (len(ids), len(grid.xyz))
+            (np.ones(sizes.sum()), (self._owners, shared)), (len(ids), len(grid.xyz))
         )
         self.xyz = self._incidence @ grid.xyz / sizes[:, None]
 
