@@ -41,7 +41,7 @@ def sample(
     size = int(n) * study.problem.heating.mean.size * np.dtype(np.float32).itemsize
     check_room(Path(output), size, "Draw fewer fields")
     fields = series(study.sampler, n, seed, "sample", 1)
-    write_fields(Path(output), batches(fields, 256), n, study.problem.mesh)
+    write_fields(Path(output), map(study.as_source, batches(fields, 256)), n, study.problem.mesh)
     return None
 
 

@@ -42,6 +42,9 @@ class Pod:
         for _ in range(1 if len(self.modes) else 2):
             factors.append(inner(rest) @ parts[-1].T)
             rest -= factors[-1] @ parts[-1]
+            # Once more: what rounding left along the modes is not small beside a small rest.
+            rest -= (again := inner(rest) @ parts[-1].T) @ parts[-1]
+            factors[-1] += again
             values, axes = principal_axes(inner(rest) @ rest.T, len(rest), _NOISE)
             values, axes = values[values > floor], axes[values > floor]
             parts.append((axes / values[:, None]).astype(np.float32) @ rest)

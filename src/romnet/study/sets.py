@@ -125,8 +125,6 @@ def _within(mesh: Mesh, key: Key, place: Place) -> Bools:
     else:
         if missing := set(place.nodes) - set(mesh.node_ids.tolist()):
             raise key.error(f"names node {min(missing)}, which the mesh does not have.", place)
-        if place.model_fields_set == {"nodes", "tolerance"}:
-            key.only(place, ("nodes",), "`nodes` alone, which are found by number")
         chosen = np.isin(mesh.node_ids, place.nodes)
     return chosen & _inside(mesh, key, place, mesh.xyz)
 

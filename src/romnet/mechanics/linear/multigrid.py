@@ -27,7 +27,8 @@ _NOTICED = 6  # lost cycles: fewer are not worth finding out what a factorisatio
 
 def _by_rows(kernel: Callable[..., None], matrix: Blocks, *arguments: object) -> None:
     rows = len(matrix.starts) - 1
-    threads.split(kernel, rows, matrix, *arguments, grain=1 + _GRAIN * rows // len(matrix.columns))
+    blocks = len(matrix.columns) or 1  # a transfer has none where every corner is held
+    threads.split(kernel, rows, matrix, *arguments, grain=1 + _GRAIN * rows // blocks)
 
 
 class _Grid:
