@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from romnet.errors import InputError
 from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.ties import cyclic, tie
+from romnet.mechanics.ties import cyclic, tie, without_gaps
 
 ORIGIN, Z = np.zeros(3), np.eye(3)[2]
 
@@ -25,7 +25,9 @@ def test_a_tie_admits_any_linear_motion_but_no_slip(kind, gap):
     mesh, nodes, faces = stacked((kind, (3, 2, 2)), ("tet10", (4, 5, 1)), gap)
     equations = tie(mesh, "tie", nodes, faces)
     assert_allclose(dependents(equations), nodes)
-    assert misfit(equations, mesh.xyz @ np.random.default_rng(0).normal(size=(3, 3)) + 1) < 1e-9
+    xyz = without_gaps(mesh, [equations]).xyz
+    assert_allclose(xyz[nodes, 2], 1)
+    assert misfit(equations, xyz @ np.random.default_rng(0).normal(size=(3, 3)) + 1) < 1e-9
     slip = np.zeros_like(mesh.xyz)
     slip[nodes, 0] = 1
     assert misfit(equations, slip) == pytest.approx(1)

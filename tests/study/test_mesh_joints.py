@@ -242,7 +242,6 @@ def test_inspect_lists_distorted_elements(tmp_path):
             "[[boundary]]\nset = { x = 0 }\nux = 0\namplitude = [[1, 1]]\n",
             "amplitude has no effect",
         ),
-        ("[[boundary]]\nset = { nodes = 1, tolerance = 1 }\nux = 0\n", "tolerance does not go"),
         (
             "[[boundary]]\nset = { x = 0 }\naxial = 0\n"
             "cylinder = { axis = [1, 0, 0], origin = [0, 1, 0] }\n",

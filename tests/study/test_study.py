@@ -264,3 +264,18 @@ def test_a_short_correlation_length_gets_the_modes_that_it_needs(tiny_study, tmp
     with pytest.warns(UserWarning, match="smoother"):
         Study.load(tmp_path / "fixed.toml").sample(1)
     assert Study.load(tmp_path / "free.toml").sampler.captured >= 0.8
+
+
+@pytest.mark.parametrize("gap", [0.01, -0.01])
+def test_a_tie_across_a_gap_passes_a_uniform_stress(load, folder, gap):
+    mesh, nodes, _ = stacked(("hex8", (1, 1, 1)), ("hex8", (2, 2, 1)), gap)
+    z = mesh.xyz[:, 2]
+    sets = {"upper": np.isin(np.arange(len(z)), nodes), "lower": z == 1, "tip": z == z.max()}
+    (folder / "two.inp").write_text(mesh_text(mesh, "C3D8", **sets))
+    planes = "".join(f"[[boundary]]\nset = {{ {a} = 0.0 }}\nu{a} = 0.0\n" for a in "xyz")
+    joined = '[[tie]]\nset = "upper"\nto = "lower"\n[[load]]\nset = "tip"\npressure = -210.0\n'
+    flow = 'yield_stress = 200.0\nhardening = { law = "linear", modulus = 1000.0 }'
+
+    found = solve(load(planes + joined, flow, 'mesh = "two.inp"').problem)
+
+    assert_allclose(found.plastic_strain, 0.01, rtol=1e-4)

@@ -4,7 +4,7 @@ A residual r leaves the strain B K^-1 r in error, with K the tangent stiffness. 
 the plastic flow, where a small smooth residual makes a large error, so no local measure of r will
 do. For white noise z on the points that flow, the probe y = K^-1 B^T z gives y . r, whose mean
 square is that error's squared norm (Smetana, Zahm and Patera 2019). The probes take their tangents
-from ordinary inputs, and say nothing of an input that flows much more or less than those.
+from ordinary inputs, and say nothing of an input that flows elsewhere, or much less.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,22 +23,42 @@ from romnet.method.protocol import Solution
 _INPUTS, _PROBES = 8, 128  # in all, which leaves the estimate a noise of under 10 %
 _WATCHED = (1 / 3, 2 / 3, 1)  # the steps in which these shares of the flow have passed
 _ACCURACY = 0.01  # of a probe's solve
-_MARGIN = 1.3  # beyond the least and the most flow among the ordinary inputs
 _CHUNK = 20_000  # points whose strain operator is held at once
+_LEAST_FLOW = 0.75  # of the least among the ordinary inputs
+_ENVELOPE = 3  # deviations of each point's plastic strain
+# The share of the plastic strain that may lie above the envelope: this, and so many times what is
+# usual. A notched bar that starts to flow at its far end has 0.02; a plate in bands, often 0.1.
+_LEAST_EXCESS, _USUAL_EXCESSES = 0.015, 30
 
 
 @dataclass(frozen=True, eq=False)
 class Probes:
     steps: Ints  # (watched,)
-    vectors: Floats  # (watched, probes, unknowns)
-    least: float  # the norms of the plastic strain that they serve
-    most: float
+    vectors: Floats  # (watched, inputs, probes, unknowns)
+    least_flow: float  # the norm of the plastic strain below which they do not serve,
+    envelope: Floats  # (points,)
+    most_excess: float  # and the share of it above the envelope beyond which they do not
 
-    def indicator(self, residuals: Iterator[Floats], flow: Floats) -> Floats:
-        """From the (unknowns, inputs) of each watched step. Infinite where it cannot tell."""
-        products = np.array([y @ r for y, r in zip(self.vectors, residuals, strict=True)], float)
-        indicator = np.sqrt((products**2).mean(axis=(0, 1))) + 1e-30
-        return np.where((self.least <= flow) & (flow <= self.most), indicator, np.inf)
+    def indicator(self, residuals: list[Floats], strain: Floats, volumes: Floats) -> Floats:
+        """From each watched step's (unknowns, inputs), and the plastic strain (points, inputs).
+
+        It is infinite where the probes cannot tell.
+        """
+        vectors = self.vectors.reshape(len(self.steps), -1, self.vectors.shape[-1])
+        products = np.array([y @ r for y, r in zip(vectors, residuals, strict=True)], float)
+        squares = (products.reshape(*self.vectors.shape[:3], -1) ** 2).mean(axis=(0, 2))
+        indicator = np.exp(np.log(squares + 1e-60).mean(axis=0) / 2)  # lest one soft tangent rule
+        flow, excess = _flow_and_excess(strain, self.envelope[:, None], volumes)
+        return np.where((flow >= self.least_flow) & (excess <= self.most_excess), indicator, np.inf)
+
+
+def _flow_and_excess(strain: Floats, envelope: Floats, volumes: Floats) -> tuple[Floats, Floats]:
+    flow, above = np.sqrt(volumes @ strain**2), np.maximum(strain - envelope, 0)
+    return flow, np.sqrt(volumes @ above**2) / (flow + 1e-30)
+
+
+def _envelope(strains: Floats) -> Floats:
+    return strains.mean(axis=1) + _ENVELOPE * strains.std(axis=1)
 
 
 def _replayed(
@@ -59,7 +79,6 @@ def _replayed(
 def build_probes(solver: FullSolver, fields: Floats, solutions: Sequence[Solution]) -> Probes:
     geometry = solver.structure.geometry
     volumes = geometry.point_weight
-    norms = np.sqrt([volumes @ one.outputs["plastic_strain"] ** 2 for one in solutions])
     examples = [
         (field, one.trajectory) for field, one in zip(fields[:_INPUTS], solutions, strict=False)
     ]
@@ -84,5 +103,9 @@ def build_probes(solver: FullSolver, fields: Floats, solutions: Sequence[Solutio
             found.append([newton.response(load, _ACCURACY).astype(np.float32) for load in loads.T])
         return found
 
-    vectors = np.hstack(list(threads.stream(probes, range(len(examples)), len(examples))))
-    return Probes(steps, vectors, float(norms.min() / _MARGIN), float(norms.max() * _MARGIN))
+    vectors = np.stack(list(threads.stream(probes, range(len(examples)), len(examples))), axis=1)
+    strains = np.transpose([one.outputs["plastic_strain"] for one in solutions])
+    others = [_envelope(np.delete(strains, row, axis=1)) for row in range(len(solutions))]
+    norms, excesses = _flow_and_excess(strains, np.transpose(others), volumes)
+    most = _LEAST_EXCESS + _USUAL_EXCESSES * float(np.median(excesses))
+    return Probes(steps, vectors, _LEAST_FLOW * float(norms.min()), _envelope(strains), most)

@@ -41,11 +41,12 @@ class Recovery:
         for group in self._groups:
             np.add.at(volumes, group.packs.nodes, group.packs.weights.sum(axis=1, keepdims=True))
         self._volumes = volumes.astype(np.float32)[:, None]
+        self._reach = self._volumes ** (5 / 6)
 
     def outputs(
         self, fields: Floats, trajectories: Trajectories, stress: bool, probes: Probes | None
     ) -> tuple[Outputs, Floats]:
-        """The results at the last time, and an indicator of their relative error."""
+        """The results at the last time, and an indicator of their error: two, given `probes`."""
         steps, count = len(self._structure.problem.times), len(fields)
         watched = np.unique(
             np.linspace(steps - 1, 0, max(3, steps // 4), endpoint=False).round().astype(int)
@@ -62,19 +63,23 @@ class Recovery:
         }
         if stress:
             outputs["stress"] = at_points[2:, :, :count].T
-        if not probes:
-            return outputs, self._indicator(at_points, forces, watched)[:count]
-        unbalanced, flow = map(self._unbalanced, forces, watched), self._weights @ at_points[0] ** 2
-        return outputs, probes.indicator(unbalanced, np.sqrt(flow))[:count]
+        unbalanced = [self._unbalanced(*pair) for pair in zip(forces, watched, strict=True)]
+        indicator = self._local_indicator(at_points, forces, unbalanced)
+        if probes:
+            indicator = np.c_[indicator, probes.indicator(unbalanced, at_points[0], self._weights)]
+        return outputs, indicator[:count]
 
     def residuals(self, fields: Floats, trajectories: Trajectories) -> Floats:
         steps = np.arange(len(self._structure.problem.times))
         forces = self._run(fields, trajectories, steps, 2)[2]
-        return np.array(
-            [self._residual(forces[step], step)[:, : len(fields)] for step in steps.tolist()]
-        )
+        found = [
+            self._restriction @ self._unbalanced(forces[step], step) for step in steps.tolist()
+        ]
+        return np.array(found)[:, :, : len(fields)]
 
-    def _indicator(self, at_points: Floats, forces: Floats, watched: Ints) -> Floats:
+    def _local_indicator(
+        self, at_points: Floats, forces: Floats, unbalanced: list[Floats]
+    ) -> Floats:
         """The strain that would take up the residual locally, over the plastic strain.
 
         A force r on a node with the volume V around it, where the material now has the shear
@@ -82,23 +87,20 @@ class Recovery:
         elastic strain is the yardstick. It needs no training, but misses soft global modes.
         """
         volumes, missed = self._volumes, np.zeros(WIDTH)
-        for row, step in zip(forces, watched, strict=True):
-            compliance = volumes ** (5 / 6) / np.maximum(row[:, 3], 1e-30)
-            strain = self._residual(row, step).reshape(-1, 3, WIDTH)
+        for row, force in zip(forces, unbalanced, strict=True):
+            compliance = self._reach / np.maximum(row[:, 3], 1e-30)
+            strain = (self._restriction @ force).reshape(-1, 3, WIDTH)
             strain *= compliance[:, None]
             missed += np.einsum("naf,naf->f", strain, strain)
         plastic, stress = self._weights @ at_points[:2] ** 2
         elastic = stress * (volumes.sum() / forces[-1, :, 3].sum(axis=0) / 3) ** 2
         return (
-            np.sqrt(missed / len(watched) / (np.where(plastic > 0, plastic, elastic) + 1e-30))
+            np.sqrt(missed / len(forces) / (np.where(plastic > 0, plastic, elastic) + 1e-30))
             + 1e-12
         )
 
-    def _residual(self, forces: Floats, step: int) -> Floats:
-        """The out-of-balance force on the free unknowns, (unknowns, 16)."""
-        return self._restriction @ self._unbalanced(forces, step)
-
     def _unbalanced(self, forces: Floats, step: int) -> Floats:
+        """Internal less external forces, (unknowns, 16), reactions included."""
         external = self._structure.force_amplitudes[step + 1].astype(np.float32) @ self._forces
         return (forces[:, :3] - external.reshape(-1, 3, 1)).reshape(-1, WIDTH)
 

@@ -1,11 +1,12 @@
 """Tied surfaces and cyclic symmetry, as equations between displacements.
 
-A dependent node follows the nearest place on the other side. Across a gap it follows the
-displacement gradient there too, so rigid motion and free expansion cause no stress. A uniform
-stress passes exactly where the dependent mesh matches or subdivides the other one.
+A dependent node follows the nearest place on the other side. A uniform stress passes exactly
+where the dependent mesh matches or subdivides the other one.
 """
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
@@ -22,6 +23,7 @@ from romnet.mechanics.rims import gaps_and_overhangs
 _TOUCHING, _DOUBTFUL = 0.1, 0.3
 # Of the distance to its neighbour: a node that is farther beyond the rim is on a free face.
 _OVERHANG = 1 / 3
+_ROUNDING = 1e-8  # of the size of the part: a smaller gap is none
 
 
 def tie(
@@ -33,35 +35,19 @@ def tie(
     *,
     overhang: float | None = None,
     warn: bool = False,
-    gradient: bool = True,
 ) -> Equations:
     """Tie those of `nodes` that lie over `faces` and within `tolerance`; the others stay free.
 
     The default is a tenth of the face's size. It refuses nodes that hover just beyond that,
     where only the user knows whether the gap is meant; `warn` reports them for a given tolerance.
     A node may lie beyond the rim of `faces` by `overhang`: by default, as far as two meshes of
-    one curved outline differ. Without `gradient`, a node moves just as its nearest place does.
+    one curved outline differ.
     """
-    nodes, weights = catch(mesh, name, nodes, faces, tolerance, overhang, warn, gradient)
-    return _following(name, nodes, weights, np.eye(3))
-
-
-def catch(
-    mesh: Mesh,
-    name: str,
-    nodes: Ints,
-    faces: Ints,
-    tolerance: float | None,
-    overhang: float | None,
-    warn: bool = False,
-    gradient: bool = False,
-) -> tuple[Ints, sparse.csr_array]:
-    """The nodes that `tie` ties, and the weights of the nodes that they follow."""
     if not len(faces) or not len(nodes):
         raise InputError(f"{name}: one side of the tie is empty. Check its sets.")
     nodes = np.setdiff1d(nodes, mesh.nodes_of_faces(faces))
     if not len(nodes):
-        return nodes, sparse.csr_array((0, len(mesh.xyz)))
+        return _following(name, nodes, sparse.csr_array((0, len(mesh.xyz))), np.eye(3))
     points = mesh.xyz[nodes]
     reach = _DOUBTFUL * _largest_face(mesh, faces) + (tolerance or 0)
     places = nearest_on_faces(mesh, faces, points, reach)
@@ -69,8 +55,9 @@ def catch(
     limits = _TOUCHING * places.sizes if tolerance is None else tolerance + 1e-9 * places.sizes
     spacings = scipy.spatial.KDTree(points).query(points, k=2)[0][:, 1]
     usual = np.minimum(_TOUCHING * places.sizes, _OVERHANG * spacings)
-    weights = interpolation(mesh, places, points)
-    apart = weights[:, nodes].diagonal() == 0  # not of the very element that it would follow
+    weights = interpolation(mesh, places)
+    # A node must not belong to the very element that it would follow.
+    apart = interpolation(mesh, places, points)[:, nodes].diagonal() == 0
     over = apart & (beyond <= (usual if overhang is None else overhang))
     caught = over & (gaps <= limits)
     if not caught.any():
@@ -98,8 +85,20 @@ def catch(
         if warn:
             advice = f"They stay free, since the default tolerance is {tolerance:.3g}."
             warnings.warn(f"{doubt} {advice} Give a larger one to tie them.", stacklevel=1)
-    weights = weights if gradient else interpolation(mesh, places)
-    return nodes[caught], weights[np.flatnonzero(caught)]
+    return _following(name, nodes[caught], weights[np.flatnonzero(caught)], np.eye(3))
+
+
+def without_gaps(mesh: Mesh, joints: Sequence[Equations]) -> Mesh:
+    """With the nodes of ties moved onto the places that they follow.
+
+    A tie across a gap cannot both pass a uniform stress and let the part expand freely.
+    """
+    xyz = mesh.xyz.copy()
+    for joint in joints:  # each row, applied to the coordinates, gives a component of a gap
+        gaps = np.bincount(joint.rows, np.vecdot(joint.vectors, xyz[joint.nodes])).reshape(-1, 3)
+        nodes = joint.nodes[np.searchsorted(joint.rows, 3 * np.arange(len(gaps)))]
+        xyz[nodes] -= gaps * (abs(gaps) > _ROUNDING * np.ptp(xyz, axis=0).max())
+    return replace(mesh, xyz=xyz)
 
 
 def cyclic(

@@ -19,7 +19,7 @@ from romnet.method.solvers import BATCH, Solvers
 LOCAL, MASTER, FULL = range(3)
 TRUSTED = 2  # an estimate up to this many times the tolerance passes
 _WORST = 3  # tolerances: an answer is checked unless its error is below this for sure,
-_SURE = 2.5  # that is, by so many times the scatter of the calibration
+_SURE = 1.5  # that is, by so many times the scatter of the calibration
 _BEYOND_DOUBT = 2  # times the limit: such an estimate fails without a check
 _INPUT_BYTES = 200e6  # held at once,
 _OUTPUT_BYTES = 300e6  # and the same for outputs
@@ -176,7 +176,7 @@ class Predictor:
             if not net.scope:
                 return outputs, estimate * caution(local.features[rows] / features.deviations)
             unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
-            open_case = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(indicator)
+            open_case = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate)
             (checked,) = np.nonzero((unusual[rows] | unsure) & open_case & converged[rows])
 
             def check(k: np.intp) -> float:

@@ -94,7 +94,11 @@ class Checking(Physics, Protocol):
         """Plain data for the indicator, from the full solves of ordinary inputs."""
 
     def with_probes(self, probes: Any) -> Self:
-        """One whose `recover` uses them. Its indicator is infinite where they cannot tell."""
+        """One whose `recover` uses them.
+
+        It then gives several indicators, (inputs, indicators), of which calibration finds the best
+        blend. One that is infinite cannot tell the error of that input.
+        """
 
     def corrected(self, value: Floats, guess: Floats) -> Outputs:
         """The outputs of a trajectory that is several times nearer the solution than `guess`."""

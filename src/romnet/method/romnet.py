@@ -11,6 +11,11 @@ from romnet.method.features import Components
 from romnet.method.networks import Classifier, Perceptron
 from romnet.method.reduced import ReducedModel, Space
 
+# Below this power, a notched bar's rare errors of four tolerances pass unchecked. At 1.5, one in a
+# hundred of the plate's ordinary fields is checked, which slows its predictions by a quarter.
+_STEEP = 1.3
+_COUNTS = 0.1  # the least share of an indicator that is more than noise on its part
+
 
 @dataclass(frozen=True, eq=False)
 class Labeller:
@@ -45,24 +50,33 @@ def regressors(network: Perceptron, features: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """estimated error = scale (indicator / typical) ** power."""
+    """estimated error = scale (indicator / typical) ** power.
+
+    Of several indicators, it takes the geometric mean with the weights `shares`.
+    """
 
     scale: float
-    typical: float
+    typical: Floats | float  # of each indicator
     power: float
     scatter: float = 0.0  # the deviation of log(error / estimate) among ordinary inputs
+    shares: Floats | float = 1.0
 
     def __call__(self, indicator: Floats) -> Floats:
-        return self.scale * (indicator / self.typical) ** self.power
+        return self.scale * self._blend(indicator) ** self.power
 
     def bound(self, indicator: Floats, deviations: float) -> Floats:
         """An error that is exceeded only so many deviations out.
 
-        It grows as the square of a large indicator: that may be all that shows of a rare regime,
-        such as flow in a new place, which the probes partly miss.
+        It grows steeply with a large indicator, even one that counts for little in the blend: that
+        may be all that shows of a regime too rare to be among the calibration's inputs.
         """
-        steep = self.scale * (indicator / self.typical) ** 2
+        largest = np.where(self.shares > _COUNTS, indicator / self.typical, 0).max(axis=1)
+        steep = self.scale * np.maximum(self._blend(indicator) ** 2, largest**_STEEP)
         return np.maximum(self(indicator), steep) * np.exp(deviations * self.scatter)
+
+    def _blend(self, indicator: Floats) -> Floats:
+        each = indicator.reshape(len(indicator), -1) / self.typical
+        return np.where(np.isinf(each).any(axis=1), np.inf, np.prod(each**self.shares, axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,12 +68,13 @@ class Solvers:
             return self.physics.recover(inputs[part], self.space.trajectories(coordinates[part]))
 
         outputs: Outputs = {}
-        indicator = np.empty(len(inputs))
-        for part, (found, indicator[part]) in zip(
+        indicators = []
+        for part, (found, indicator) in zip(
             parts, threads.stream(recover, parts, len(parts)), strict=True
         ):
+            indicators.append(indicator)
             for name, values in found.items():
                 if name not in outputs:
                     outputs[name] = np.empty((len(inputs), *values.shape[1:]), values.dtype)
                 outputs[name][part] = values
-        return outputs, indicator
+        return outputs, np.concatenate(indicators, dtype=float)

@@ -19,7 +19,7 @@ from romnet.mechanics.problem import (
     Support,
     Traction,
 )
-from romnet.mechanics.ties import cyclic, tie
+from romnet.mechanics.ties import cyclic, tie, without_gaps
 from romnet.study import schema, sets
 from romnet.study.history import Timeline
 from romnet.study.joints import check_load_case, file_equations
@@ -104,8 +104,8 @@ def load(mesh: Mesh, key: Key, keys: schema.Load, timeline: Timeline) -> Load:
     return Pressure(name, faces, np.full(len(faces), keys.pressure), amplitude)
 
 
-def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> list[Equations]:
-    """The study's own constraints, and then the joints of its mesh file."""
+def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> tuple[list[Equations], Mesh]:
+    """The study's constraints and then its mesh file's joints, and the mesh that ties leave."""
     found = [_equation(mesh, root / "equation" / i, one) for i, one in enumerate(keys.equation)]
     tied = []
     for index, pair in enumerate(keys.tie):
@@ -121,6 +121,7 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> list[Equations]:
                 "own sides, or remove it."
             )
         tied.append((nodes, mesh.nodes_of_faces(faces)))
+    closed = without_gaps(mesh, found[len(keys.equation) :])
     for index, sector in enumerate(keys.cyclic):
         key = root / "cyclic" / index
         cuts = sets.nodes(mesh, key / "set", sector.set), sets.nodes(mesh, key / "to", sector.to)
@@ -144,7 +145,7 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> list[Equations]:
             key = root / "load" / index / "set"
             if len(loose := np.setdiff1d(sets.nodes(mesh, key, one.set), attached)):
                 raise _unattached(mesh, key, loose)
-    return found
+    return found, closed
 
 
 def _unattached(mesh: Mesh, key: Key, nodes: Ints) -> InputError:

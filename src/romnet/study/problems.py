@@ -54,7 +54,8 @@ def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> B
 def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     mesh = read_mesh((root / "mesh").existing_file(keys.mesh or ""))
     timeline = Timeline(root, keys)
-    equations = tuple(conditions.equations(mesh, root, keys))
+    joints, closed = conditions.equations(mesh, root, keys)
+    equations = tuple(joints)
     unit = keys.temperature.unit or "C"
     nodal = NodalValues(mesh, equations, conventions(keys.temperature, unit))
     heating = build_heating(nodal, root / "temperature", keys.temperature, timeline)
@@ -86,7 +87,7 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
                     "tonnes and mm)."
                 )
     return Problem(
-        mesh=mesh,
+        mesh=closed,
         materials=materials,
         element_material=owner,
         supports=supports,

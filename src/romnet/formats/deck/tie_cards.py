@@ -12,9 +12,8 @@ from romnet.formats.deck.cards import Card, Place
 from romnet.formats.deck.model import Model
 from romnet.mechanics.mesh import Mesh
 from romnet.mechanics.problem import Equations
-from romnet.mechanics.ties import catch, cyclic, tie
+from romnet.mechanics.ties import cyclic, tie, without_gaps
 
-_ROUNDING = 1e-8  # of a face: nodes that touch it stay exactly where they are
 _QUADRATIC_SHARE = 0.55  # CalculiX's triangles on a quadratic face, over those on a linear one
 
 
@@ -31,10 +30,8 @@ def close_gaps(model: Model) -> None:
             if "CYCLICSYMMETRY" not in card.options and card.choice("ADJUST") != "NO":
                 nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
                 tolerance, overhang = _reach(model, card, dependent, faces)
-                nodes, weights = catch(model.mesh, card.label, nodes, faces, tolerance, overhang)
-                xyz = model.mesh.xyz
-                moves = weights @ xyz - xyz[nodes]
-                xyz[nodes] += moves * (abs(moves) > _ROUNDING * _diagonal(model.mesh, faces))
+                joint = tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang)
+                model.mesh.xyz[:] = without_gaps(model.mesh, [joint]).xyz
 
 
 def _pairs(model: Model) -> Iterator[tuple[Card, Place, str, str]]:
@@ -58,7 +55,6 @@ def _glued(model: Model, card: Card, place: Place, dependent: str, other: str) -
         tolerance,
         overhang=overhang,
         warn=warn,
-        gradient=False,
     )
 
 

@@ -1,6 +1,7 @@
 """From the physics' indicator to an estimated error, fitted on full solves of their own."""
 
 import numpy as np
+from scipy.optimize import nnls
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
@@ -16,6 +17,7 @@ from romnet.method.training.run import Run
 _ORDINARY, _EXAGGERATED = 24, 16
 RESERVED = SIZING_INPUTS + _ORDINARY + _EXAGGERATED  # validation inputs that nothing is fitted on
 _FLATTEST, _STEEPEST = 0.5, 1.5  # powers of the indicator
+_EQUALITY = 1.0  # the weight of equal shares: about that of ten more inputs
 _SCOPE_INPUTS = 500
 # Beyond so many deviations an input is unusual. A check costs as much as a few dozen predictions,
 # so no more than a few ordinary inputs in a thousand should be.
@@ -46,9 +48,18 @@ def _inputs(run: Run, selector: Selector) -> tuple[Floats, Floats]:
     return inputs[:count], np.reshape(pushed, (-1, *mean.shape))
 
 
+def _shares(indicators: Floats, errors: Floats) -> Floats:
+    """Of each indicator in the blend, by least squares on the logarithms, drawn towards equal."""
+    count = indicators.shape[1]
+    matrix = np.vstack([indicators - indicators.mean(axis=0), _EQUALITY * np.eye(count)])
+    weights = nnls(matrix, np.r_[errors - errors.mean(), np.full(count, _EQUALITY / count)])[0]
+    return weights / weights.sum() if weights.any() else np.full(count, 1 / count)
+
+
 def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Calibration:
     """Right on average for ordinary inputs, and growing as the exaggerated ones show."""
-    x, y = np.log(indicator), np.log(np.maximum(error, 1e-9))
+    logs, y = np.log(indicator), np.log(np.maximum(error, 1e-9))
+    x = logs @ (shares := _shares(logs, y))
     x0, y0 = x[:ordinary].mean(), y[:ordinary].mean()
     slope = (x - x0) @ (y - y0) / ((x - x0) @ (x - x0) + 1e-12)
     # The indicator's own noise flattens the slope, which only checks of large errors can afford.
@@ -56,7 +67,8 @@ def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Cali
     # Too low an estimate does more harm, so lean high by a standard error: few inputs leave doubt.
     scatter = np.std((y - min(power, 1) * x)[:ordinary])
     scale = np.exp(y0 + scatter**2 / 2 + scatter / max(ordinary - 1, 1) ** 0.5)
-    return Calibration(float(scale), float(np.exp(x0)), power, float(scatter))
+    typical = np.exp(logs[:ordinary].mean(axis=0))
+    return Calibration(float(scale), typical, power, float(scatter), shares)
 
 
 def find_scope(run: Run, features: Components) -> Scope | None:
@@ -92,7 +104,8 @@ def calibrate(
     for coordinates, converged in (local.coordinates, local.converged), best:
         outputs, indicator = solvers.recover(inputs, coordinates[: len(inputs)])
         error = run.physics.errors(outputs, truth)["error"]
-        usable = converged[: len(inputs)] & np.isfinite(indicator * error)
+        indicator = indicator.reshape(len(inputs), -1)
+        usable = converged[: len(inputs)] & np.isfinite(indicator.sum(axis=1) * error)
         if not (count := int(usable[: len(ordinary)].sum())):
             raise SolveError(
                 "No reduced solve converged on the inputs kept for calibration. Use more time "
