@@ -124,7 +124,9 @@ def test_the_failure_strain_and_the_damage_law_change_without_training(tiny_mode
 
     (stress, temperature), (exact, _) = seen
     corners = tiny_model.study.problem.mesh.blocks[0].nodes
-    assert_allclose(temperature[:, ::8], fields[:2, corners].mean(axis=2), rtol=1e-6)
+    assert_allclose(
+        temperature.reshape(2, -1, 8).mean(axis=2), fields[:2, corners].mean(axis=2), rtol=1e-6
+    )
     assert_allclose(von_mises(stress), found.von_mises, rtol=1e-3)
     assert np.linalg.norm(stress[:1] - exact) < 0.2 * np.linalg.norm(exact)
     assert_allclose(found.damage, found.plastic_strain * temperature)

@@ -61,3 +61,14 @@ def test_the_tutorial_leads_to_a_damage_map(tmp_path, monkeypatch, capsys):
     heights = full.point_xyz[full.damage[0] > 0, 2] - 300
     assert 0.05 < len(heights) / full.damage.size < 0.5, "plastic flow should be real but contained"
     assert (abs(heights - 30) < 15).mean() > 0.7
+
+    # Nearer collapse, a small residual stands for a large error.
+    model = romnet.load("blade.romnet")
+    hotter = model.study.problem.heating.mean + 66
+    truth = vars(romnet.solve(model.study, hotter))
+    local, default = (model.predict(hotter, fallback=on) for on in (False, True))
+    (error,), (left,) = (
+        model.physics.errors(vars(one), truth)["error"] for one in (local, default)
+    )
+    assert error > 0.06 > left
+    assert 0.7 < local.estimated_error[0] / error < 1.3
