@@ -105,8 +105,14 @@ class Newton:
     def _use(self, dtype: DTypeLike, direct: bool = False) -> None:
         self._matrix = self._stiffness.new_matrix(dtype)
         self._solver: ConjugateGradients = (
-            self._stiffness.direct_solver() if direct else self._stiffness.solver(dtype)
+            self._stiffness.direct_solver()
+            if direct
+            else self._stiffness.solver(dtype, self._patience)
         )
+
+    def _patience(self) -> float:
+        done = int(max(self._start, 0)) + 0.5
+        return self._stiffness.patience(done, len(self._structure.problem.times) - done)
 
     def displacement(self, x: Floats) -> Floats:
         return self._expansion @ x[:, 0] + self._imposed

@@ -1,6 +1,7 @@
 """Assembly of the tangent stiffness, and the solvers of its equations."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -29,8 +30,9 @@ _BUDGET_PER_BLOCK = 1000
 _BUDGET_WITH_MODES = 0.02  # incompatible modes widen the band, and two levels are nearly exact
 # Costs, in the operations of a sparse factorisation that take as long.
 _CYCLE_PER_BLOCK, _SUBSTITUTION_PER_ENTRY, _FACTOR_PER_ENTRY = 500, 40, 500
-# Multigrid gives way once it has lost this share of a factorisation's time: more solves follow.
-_LOST_SHARE = 0.05
+_SUBSTITUTIONS_A_STEP = 12
+# A factor that costs fewer cycles than this is taken sooner in proportion: little is lost if wrong.
+_COSTLY = 1500
 _MOST_ENTRIES = 1e9  # of a factor: 4 GB
 
 
@@ -106,11 +108,11 @@ class Stiffness:
         self.assemble(responses, matrix := self.new_matrix(dtype))
         return matrix
 
-    def solver(self, dtype: DTypeLike) -> Multigrid:
+    def solver(self, dtype: DTypeLike, patience: Callable[[], float]) -> Multigrid:
         with self._lock:
             if np.dtype(dtype) not in self._hierarchies:
                 self._hierarchies[np.dtype(dtype)] = self._hierarchy(dtype)
-        return Multigrid(*self._hierarchies[np.dtype(dtype)], dtype, self._patience)
+        return Multigrid(*self._hierarchies[np.dtype(dtype)], dtype, patience)
 
     def direct_solver(self) -> Direct:
         entries, cost = self._factor_cost
@@ -135,10 +137,14 @@ class Stiffness:
     def _direct(self) -> tuple[Transfer, Fronts]:
         return self._constrained(np.float64), Fronts(self._tree, self.top.lower)
 
-    def _patience(self) -> float:
+    def patience(self, done: float, left: float) -> float:
+        """The cycles lost in `done` steps at whose pace a factor would be quicker for the rest."""
         entries, cost = self._factor_cost
-        cycle = _CYCLE_PER_BLOCK * self.top.lower.nnz
-        return _LOST_SHARE * cost / cycle if entries <= _MOST_ENTRIES else np.inf
+        cost += left * _SUBSTITUTIONS_A_STEP * _SUBSTITUTION_PER_ENTRY * entries
+        cycles = cost / (_CYCLE_PER_BLOCK * self.top.lower.nnz)
+        return (
+            cycles * done / left * min(cycles / _COSTLY, 1) if entries <= _MOST_ENTRIES else np.inf
+        )
 
     def _constrained(self, dtype: DTypeLike) -> Transfer:
         if self._tied:
