@@ -73,19 +73,19 @@ def bearable(model, fields):
     kept = []
     for field in fields:
         try:
-            romnet.solve(model.study, field)
+            romnet.solve(model.study, field, unit="C")
             kept.append(field)
         except romnet.SolveError:
             with suppress(romnet.SolveError):
-                model.predict(field)
+                model.predict(field, unit="C")
                 raise SystemExit("A prediction was accepted where the part collapses.") from None
     return np.array(kept)
 
 
 def errors(model, fields):
     """Those of the local models with their estimates, and those by default with what fell back."""
-    truth = vars(romnet.solve(model.study, fields))
-    local, default = (model.predict(fields, fallback=on) for on in (False, True))
+    truth = vars(romnet.solve(model.study, fields, unit="C"))
+    local, default = (model.predict(fields, unit="C", fallback=on) for on in (False, True))
     first, last = (model.physics.errors(vars(ours), truth)["error"] for ours in (local, default))
     return first, local.estimated_error, last, default.fell_back
 
