@@ -1,5 +1,6 @@
 """The calls that need a study and no model."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
@@ -126,7 +127,11 @@ def export(
         physics = Thermoplasticity(study.problem)
         named = None if fields is None else io.given(study, physics, fields, unit)
     refuse_other_physics(study.problem, solver)
-    problem = with_steps(study, physics, named).problem
+    try:
+        problem = with_steps(study, physics, named).problem
+    except SolveError as error:  # which the user may want the other solver's word on
+        problem = study.problem
+        warnings.warn(f"The deck's time steps are not refined. {error}", stacklevel=1)
     with replacing_several(path.parent) as scratch:
         target = scratch / path.name
         if named is not None and len(named) > 1:  # one deck tells the size of all

@@ -15,6 +15,7 @@ from romnet.mechanics.problem import Problem
 from romnet.mechanics.time_steps import refined
 from romnet.method.inputs import batches
 from romnet.study import Study
+from romnet.threads import single_blas
 
 _for_the_mean: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
 
@@ -47,7 +48,7 @@ def with_steps(
             raise SolveError(f"{name}: {error}") from None
 
     if given.awaits_refinement:
-        with shown(progress)("Time steps", None):
+        with shown(progress)("Time steps", None), single_blas():
             if given not in _for_the_mean:
                 with nullcontext() if fields is None else suppress(SolveError):  # not asked for
                     _for_the_mean[given] = serving(given, given.heating.mean, study.name)

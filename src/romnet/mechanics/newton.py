@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from romnet import threads
 from romnet.arrays import Bools, Floats
-from romnet.lanes import WIDTH, aligned
+from romnet.lanes import WIDTH, aligned, aligned_copy
 from romnet.mechanics.kernels import plasticity
 from romnet.mechanics.kernels.elements import element_forces, sum_forces
 from romnet.mechanics.linear.krylov import ConjugateGradients
@@ -35,27 +35,28 @@ class Body:
         self._trial = [group.new_state() for group in self._groups]
         self.responses = [new_response(group.packs.weights) for group in self._groups]
         self._forces = [aligned((*g.packs.nodes.shape[:2], 3, WIDTH)) for g in self._groups]
-        self._nodal = [
-            aligned((len(g.packs.nodes), g.packs.heat.shape[1], WIDTH)) for g in self._groups
-        ]
 
     def begin(self, start: float, end: float) -> None:
         structure = self._structure
-        self._temperature = between(structure.frame_amplitudes, end) @ self._frames
+        nodal = between(structure.frame_amplitudes, end) @ self._frames
+        self._temperatures = [
+            aligned_copy(g.packs.heat @ nodal[g.packs.nodes[:, : g.packs.heat.shape[1]]])
+            for g in self._groups
+        ]
         self._duration = float(between(structure.clock, end) - between(structure.clock, start))
         self.external = between(structure.force_amplitudes, end) @ structure.forces
 
     def forces(self, displacement: Floats, elastic: bool = False) -> Floats:
         """The internal nodal forces at the end of the step."""
         total = np.zeros_like(displacement)
-        inputs = displacement, self._temperature, plasticity.ELASTIC if elastic else self._duration
+        inputs = displacement, plasticity.ELASTIC if elastic else self._duration
         for group, *arrays in zip(
             self._groups,
             self.state,
             self._trial,
             self.responses,
             self._forces,
-            self._nodal,
+            self._temperatures,
             strict=True,
         ):
             packs = group.packs

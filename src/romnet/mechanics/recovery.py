@@ -129,7 +129,7 @@ class Recovery:
         def integrate(first: int, last: int, index: int, *loading: object) -> None:
             group, packs, state = self._groups[index], self._packs[index], states[index]
             points, size = packs.gradients.shape[1:3]
-            shapes = (size, 3), (packs.heat.shape[1],), (points, RESPONSE)
+            shapes = (size, 3), (points, frames.shape[1]), (points,), (points, RESPONSE)
             scratch = [aligned((*shape, WIDTH), np.float32) for shape in shapes]
             if first not in forces:
                 forces[first] = aligned((len(watched), nodes, 4, WIDTH), np.float32)

@@ -159,33 +159,39 @@ class Predictor:
         ours, theirs = ({k: v[None] for k, v in side.items()} for side in (outputs, truth))
         return finite_errors(self.physics, ours, theirs)["error"][0]
 
+    def _judged(
+        self,
+        inputs: Floats,
+        solves: LocalSolves,
+        rows: Ints | slice,
+        calibration: Calibration,
+        limit: float,
+    ) -> tuple[Outputs, Floats]:
+        """The outputs of some rows, and their estimated errors."""
+        net, features = self.net, self.net.selector.features
+        inputs, scores = inputs[rows], solves.features[rows]
+        coordinates, converged = solves.coordinates[rows], solves.converged[rows]
+        outputs, indicator = self.solvers.recover(inputs, coordinates)
+        estimate = _estimate(calibration, indicator, converged)
+        if not net.scope:
+            return outputs, estimate * caution(scores / features.deviations)
+        unusual = np.any(features.distances(inputs, scores) > net.scope.farthest, axis=1)
+        unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
+        undecided = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate)
+        (checked,) = np.nonzero((unusual | unsure) & undecided & converged)
+
+        def check(row: np.intp) -> float:
+            ours = {name: values[row] for name, values in outputs.items()}
+            return self._check(inputs[row], coordinates[row], ours)
+
+        estimate[checked] = list(threads.stream(check, checked, len(checked)))
+        return outputs, estimate
+
     def _answers(self, inputs: Floats, local: LocalSolves, fallback: bool, first: int) -> Answers:
         """With `fallback`, doubtful answers become the master's, and then the full solver's."""
         net, coordinates, converged = self.net, local.coordinates, local.converged
-        features, level = net.selector.features, np.full(len(inputs), LOCAL)
-        limit = TRUSTED * net.tolerance if fallback else np.inf
-        if net.scope:
-            unusual = np.any(
-                features.distances(inputs, local.features) > net.scope.farthest, axis=1
-            )
-
-        def judged(rows: Ints | slice, calibration: Calibration) -> tuple[Outputs, Floats]:
-            values, answers = inputs[rows], coordinates[rows]
-            outputs, indicator = self.solvers.recover(values, answers)
-            estimate = _estimate(calibration, indicator, converged[rows])
-            if not net.scope:
-                return outputs, estimate * caution(local.features[rows] / features.deviations)
-            unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
-            open_case = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate)
-            (checked,) = np.nonzero((unusual[rows] | unsure) & open_case & converged[rows])
-
-            def check(k: np.intp) -> float:
-                return self._check(values[k], answers[k], {n: v[k] for n, v in outputs.items()})
-
-            estimate[checked] = list(threads.stream(check, checked, len(checked)))
-            return outputs, estimate
-
-        outputs, estimate = judged(slice(None), net.local_calibration)
+        level, limit = np.full(len(inputs), LOCAL), TRUSTED * net.tolerance if fallback else np.inf
+        outputs, estimate = self._judged(inputs, local, slice(None), net.local_calibration, limit)
 
         # Where the estimate is far off, the master is not enough better to be worth a try.
         gain = net.local_calibration.scale / net.master_calibration.scale
@@ -195,7 +201,7 @@ class Predictor:
             coordinates[rows], converged[rows] = self.solvers.improve(
                 net.master, inputs[rows], coordinates[rows], converged[rows]
             )
-            found, estimate[rows] = judged(rows, net.master_calibration)
+            found, estimate[rows] = self._judged(inputs, local, rows, net.master_calibration, limit)
             level[rows] = MASTER
             for name, values in found.items():
                 outputs[name][rows] = values

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import solve
 
+import romnet
 from romnet.errors import InputError, SolveError
 from romnet.formats.deck import read_deck, unsupported_keywords, write_deck
 from romnet.formats.deck.calculix import run_calculix
@@ -211,3 +212,14 @@ def test_a_part_keeps_its_mass_in_calculix_as_it_heats(tmp_path):
 def test_numbers_fit_calculixs_fields(value):
     assert len(real(value)) <= 20
     assert float(real(value)) == pytest.approx(value, rel=1e-12, abs=0)
+
+
+def test_a_part_that_collapses_is_exported_on_its_first_steps(tmp_path):
+    problem = pulled("hex8", force=1e4)
+    problem = replace(problem, open_steps=np.ones(len(problem.times), bool))
+    study = romnet.Study("weak", problem, None, romnet.Training(), "C")
+
+    with pytest.warns(UserWarning, match="not refined.*collapse"):
+        (path,) = romnet.export(study, output=tmp_path / "weak.inp")
+
+    assert_allclose(read_deck(path).times, problem.times)

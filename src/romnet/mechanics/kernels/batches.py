@@ -115,6 +115,19 @@ def _add_forces(packs: Packs, pack: int, k: int, response: Floats, forces: Float
             i += WIDTH
 
 
+@inlined
+def _interpolate(packs: Packs, pack: int, k: int, frames: Floats, heated: Floats) -> None:
+    """From (nodes, frames, 16) to one element's (points, frames, 16)."""
+    (points, nodes), count = packs.heat.shape, frames.shape[1]
+    for q in range(points):
+        for frame in range(count):
+            T = like(frames, 0)
+            for a in range(nodes):
+                node = at(packs.nodes, (pack * packs.nodes.shape[1] + a) * WIDTH + k)
+                T += at(packs.heat, q * nodes + a) * load(frames, (node * count + frame) * WIDTH)
+            store(heated, (q * count + frame) * WIDTH, T)
+
+
 @kernel
 def recover(
     first: int,
@@ -131,7 +144,8 @@ def recover(
     forces: Floats,
     outputs: Floats,
     u: Floats,
-    nodal: Floats,
+    heated: Floats,
+    temperatures: Floats,
     response: Floats,
 ) -> None:
     """Integrate the material of a range of a group's elements through some steps.
@@ -140,7 +154,7 @@ def recover(
     (elements, points, slots, 16), or one element's if these steps are the `whole` history. A step
     with `watched` of 0 or more adds the nodal forces, and the shear stiffness times the volume
     around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2 or 8, all
-    points, 16), takes the plastic strain, the von Mises stress and the stress. The last three are
+    points, 16), takes the plastic strain, the von Mises stress and the stress. The last four are
     scratch.
     """
     size, steps, alone = packs.nodes.shape[1], len(durations), displacement.shape[2] == 1
@@ -150,6 +164,7 @@ def recover(
         if whole:
             for i in range(0, own.size, WIDTH):
                 store(own, i, like(own, 0))
+        _interpolate(packs, pack, k, frames, heated)
         for step in range(steps):
             for a in range(size):
                 node = at(packs.nodes, (pack * size + a) * WIDTH + k)
@@ -157,10 +172,10 @@ def recover(
                     i = (3 * node + axis) * steps + step
                     value = like(u, at(displacement, i)) if alone else load(displacement, i * WIDTH)
                     store(u, (3 * a + axis) * WIDTH, value)
-                if a < len(nodal):
-                    i = node * frames.shape[1] * WIDTH
-                    store(nodal, a * WIDTH, _temperature(frames, i, WIDTH, amplitudes[step]))
-            respond(packs, pack, k, u, nodal, durations[step], own, own, response)
+            for q in range(len(own)):
+                i = q * frames.shape[1] * WIDTH
+                store(temperatures, q * WIDTH, _temperature(heated, i, WIDTH, amplitudes[step]))
+            respond(packs, pack, k, u, temperatures, durations[step], own, own, response)
             if watched[step] >= 0:
                 _add_forces(packs, pack, k, response, forces[watched[step]])
         for q in range(len(own)):

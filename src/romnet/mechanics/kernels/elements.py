@@ -90,19 +90,16 @@ def respond(
     pack: int,
     member: int | None,
     u: Floats,
-    nodal: Floats,
+    temperatures: Floats,
     duration: float,
     old: Floats,
     new: Floats,
     response: Floats,
 ) -> None:
     """Update the points of one element, whose arrays `old`, `new` and `response` are."""
-    points, count = packs.heat.shape
+    points = len(packs.heat)
     for q in range(points):
-        T = like(u, 0)
-        for a in range(count):
-            T += at(packs.heat, q * count + a) * load(nodal, a * WIDTH)
-        point = pack * points + q
+        T, point = load(temperatures, q * WIDTH), pack * points + q
         strain = _strain(packs, point, member, u)
         initial = _geometry(packs.initial_strain, point, member)
         i, r = q * old.shape[1] * WIDTH, q * RESPONSE * WIDTH
@@ -132,25 +129,22 @@ def element_forces(
     stop: int,
     packs: Packs,
     displacement: Floats,
-    temperature: Floats,
     duration: float,
     old: Floats,
     new: Floats,
     response: Floats,
     forces: Floats,
-    nodal: Floats,
+    temperatures: Floats,
 ) -> None:
-    """Fill `new`, `response` and `forces`, (packs, nodes, 3, 16). `nodal` is scratch."""
+    """Fill `new`, `response` and `forces`, (packs, nodes, 3, 16)."""
     size = packs.nodes.shape[1]
     for pack in range(start, stop):
-        local, hot = forces[pack], nodal[pack]
+        local, hot = forces[pack], temperatures[pack]
         for a in range(size):
             for k in range(WIDTH):
                 node = at(packs.nodes, (pack * size + a) * WIDTH + k)
                 for axis in range(3):
                     put(local, (3 * a + axis) * WIDTH + k, at(displacement, 3 * node + axis))
-                if a < len(hot):
-                    put(hot, a * WIDTH + k, at(temperature, node))
         answer = response[pack]
         respond(packs, pack, None, local, hot, duration, old[pack], new[pack], answer)
         for a in range(size):

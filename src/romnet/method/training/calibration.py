@@ -1,7 +1,7 @@
 """From the physics' indicator to an estimated error, fitted on full solves of their own."""
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # which loads `optimize` only when it is used
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
@@ -52,7 +52,8 @@ def _shares(indicators: Floats, errors: Floats) -> Floats:
     """Of each indicator in the blend, by least squares on the logarithms, drawn towards equal."""
     count = indicators.shape[1]
     matrix = np.vstack([indicators - indicators.mean(axis=0), _EQUALITY * np.eye(count)])
-    weights = nnls(matrix, np.r_[errors - errors.mean(), np.full(count, _EQUALITY / count)])[0]
+    wanted = np.r_[errors - errors.mean(), np.full(count, _EQUALITY / count)]
+    weights = scipy.optimize.nnls(matrix, wanted)[0]
     return weights / weights.sum() if weights.any() else np.full(count, 1 / count)
 
 
@@ -91,6 +92,7 @@ def calibrate(
     master: ReducedModel,
 ) -> tuple[Calibration, Calibration]:
     """Of the local models, and of the master."""
+    checked = isinstance(run.physics, Checking)
     ordinary, pushed = _inputs(run, selector)
     inputs = np.concatenate([ordinary, pushed]).astype(np.float32)
     local = solve_locally(solvers, selector, models, inputs)
@@ -111,7 +113,5 @@ def calibrate(
                 "No reduced solve converged on the inputs kept for calibration. Use more time "
                 "steps, or a load further from collapse."
             )
-        fitted.append(
-            _fit(indicator[usable], error[usable], count, isinstance(run.physics, Checking))
-        )
+        fitted.append(_fit(indicator[usable], error[usable], count, checked))
     return fitted[0], fitted[1]

@@ -197,14 +197,8 @@ def _assemble(run: Run, ground: _Groundwork, chosen: _Candidate) -> tuple[RomNet
     space = extended(master.space, chosen.dictionary.extra_modes)
     models = chosen.dictionary.models or (master.model,) * len(clustering.medoids)
     scope, _ = run.stage("probes", run.key, partial(find_scope, run, ground.components))
-    fit = partial(
-        calibrate,
-        run,
-        Solvers(probing(run.physics, scope), space),
-        chosen.selector,
-        models,
-        master.model,
-    )
+    solvers = Solvers(probing(run.physics, scope), space)
+    fit = partial(calibrate, run, solvers, chosen.selector, models, master.model)
     calibrations, key = run.stage("calibration", chosen.key, fit)
     net = RomNet(
         run.settings.tolerance,
