@@ -1,7 +1,7 @@
 """The online phase: networks, local model, recovery, estimate and, if needed, a costlier solve."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
@@ -41,6 +41,9 @@ class LocalSolves:
     cluster: Ints
     coordinates: Floats
     converged: Bools
+
+    def take(self, rows: Ints | slice) -> "LocalSolves":
+        return LocalSolves(*(array[rows] for array in vars(self).values()))
 
 
 def choose(physics: Physics, selector: Selector, inputs: Floats) -> tuple[Floats, Floats]:
@@ -100,6 +103,7 @@ class Predictor:
     def __init__(self, physics: Physics, net: RomNet) -> None:
         self.physics, self.net = probing(physics, net.scope), net
         self.solvers = Solvers(self.physics, net.space)
+        self._has_master = any(model is not net.master for model in net.dictionary)
 
     def prepare(self) -> None:
         """Do now what the first predictions would have to, so that it is not timed with them."""
@@ -127,8 +131,7 @@ class Predictor:
             local = solve_locally(self.solvers, net.selector, net.dictionary, batch, distances)
             for start in range(0, len(batch), recovered):
                 rows = slice(start, start + recovered)
-                part = LocalSolves(*(array[rows] for array in vars(local).values()))
-                yield self._answers(batch[rows], part, fallback, done + start)
+                yield self._answers(batch[rows], local.take(rows), fallback, done + start)
             done += len(batch)
 
     def true_distances(self, inputs: Floats, features: Floats) -> Floats:
@@ -160,48 +163,55 @@ class Predictor:
         return finite_errors(self.physics, ours, theirs)["error"][0]
 
     def _judged(
-        self,
-        inputs: Floats,
-        solves: LocalSolves,
-        rows: Ints | slice,
-        calibration: Calibration,
-        limit: float,
+        self, inputs: Floats, solves: LocalSolves, calibration: Calibration, limit: float
     ) -> tuple[Outputs, Floats]:
-        """The outputs of some rows, and their estimated errors."""
+        """The outputs of some solves, and their estimated errors."""
         net, features = self.net, self.net.selector.features
-        inputs, scores = inputs[rows], solves.features[rows]
-        coordinates, converged = solves.coordinates[rows], solves.converged[rows]
-        outputs, indicator = self.solvers.recover(inputs, coordinates)
-        estimate = _estimate(calibration, indicator, converged)
+        outputs, indicator = self.solvers.recover(inputs, solves.coordinates)
+        estimate = _estimate(calibration, indicator, solves.converged)
         if not net.scope:
-            return outputs, estimate * caution(scores / features.deviations)
-        unusual = np.any(features.distances(inputs, scores) > net.scope.farthest, axis=1)
+            return outputs, estimate * caution(solves.features / features.deviations)
+        unusual = np.any(features.distances(inputs, solves.features) > net.scope.farthest, axis=1)
+        unusual |= np.isinf(estimate)
         unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
-        undecided = (estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate)
-        (checked,) = np.nonzero((unusual | unsure) & undecided & converged)
+        undecided = solves.converged & ((estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate))
+
+        rows = np.flatnonzero(unsure & ~unusual & undecided)
+        if len(rows) and calibration is net.local_calibration and self._has_master:
+            # For an ordinary input the master is a cheaper witness. The errors add in squares.
+            _, better, its_error = self._by_master(inputs[rows], solves.take(rows), limit)
+            gap = finite_errors(self.physics, {k: v[rows] for k, v in outputs.items()}, better)
+            estimate[rows], unsure[rows] = np.hypot(gap["error"], its_error), False
 
         def check(row: np.intp) -> float:
             ours = {name: values[row] for name, values in outputs.items()}
-            return self._check(inputs[row], coordinates[row], ours)
+            return self._check(inputs[row], solves.coordinates[row], ours)
 
-        estimate[checked] = list(threads.stream(check, checked, len(checked)))
+        rows = np.flatnonzero((unusual | unsure) & undecided)
+        estimate[rows] = list(threads.stream(check, rows, len(rows)))
         return outputs, estimate
+
+    def _by_master(
+        self, inputs: Floats, local: LocalSolves, limit: float
+    ) -> tuple[LocalSolves, Outputs, Floats]:
+        net = self.net
+        found = self.solvers.improve(net.master, inputs, local.coordinates, local.converged)
+        solves = replace(local, coordinates=found[0], converged=found[1])
+        return solves, *self._judged(inputs, solves, net.master_calibration, limit)
 
     def _answers(self, inputs: Floats, local: LocalSolves, fallback: bool, first: int) -> Answers:
         """With `fallback`, doubtful answers become the master's, and then the full solver's."""
         net, coordinates, converged = self.net, local.coordinates, local.converged
         level, limit = np.full(len(inputs), LOCAL), TRUSTED * net.tolerance if fallback else np.inf
-        outputs, estimate = self._judged(inputs, local, slice(None), net.local_calibration, limit)
+        outputs, estimate = self._judged(inputs, local, net.local_calibration, limit)
 
         # Where the estimate is far off, the master is not enough better to be worth a try.
         gain = net.local_calibration.scale / net.master_calibration.scale
         hopeful = (estimate < 2 * gain * limit) | ~converged
         rows = np.flatnonzero((estimate > limit) & hopeful)
-        if len(rows) and any(model is not net.master for model in net.dictionary):
-            coordinates[rows], converged[rows] = self.solvers.improve(
-                net.master, inputs[rows], coordinates[rows], converged[rows]
-            )
-            found, estimate[rows] = self._judged(inputs, local, rows, net.master_calibration, limit)
+        if len(rows) and self._has_master:
+            better, found, estimate[rows] = self._by_master(inputs[rows], local.take(rows), limit)
+            coordinates[rows], converged[rows] = better.coordinates, better.converged
             level[rows] = MASTER
             for name, values in found.items():
                 outputs[name][rows] = values

@@ -12,7 +12,7 @@ from romnet.method.networks import Classifier, Perceptron
 from romnet.method.reduced import ReducedModel, Space
 
 # Below this power, a notched bar's rare errors of four tolerances pass unchecked. At 1.5, one in a
-# hundred of the plate's ordinary fields is checked, which slows its predictions by a quarter.
+# hundred of the plate's ordinary fields is checked, to no purpose.
 _STEEP = 1.3
 _COUNTS = 0.1  # the least share of an indicator that is more than noise on its part
 
