@@ -30,6 +30,9 @@ from romnet.method.training.run import Run
 # Shares of the tolerance. Local models inherit the master's error, and a mean over a few dozen
 # sizing inputs is itself uncertain by some 5 %.
 _MASTER_SHARE, _LOCAL_SHARE = 0.74, 0.88
+# Imitations of a few real inputs lack their extremes: the tutorial's blade errs a third more on new
+# runs than on the sizing inputs.
+_NARROW_SHARE = 0.7
 _ATTEMPTS, _STRICTER = 3, 0.9
 _AUTO_CLUSTERS = (1, 3, 6, 12)
 _FEATURES, _FEATURE_INPUTS = 256, 1000
@@ -64,7 +67,7 @@ def train(run: Run) -> tuple[RomNet, Record]:
         settings.simplified.kept_of(run.physics.steps)
     else:
         run.physics.simplified(examples.pool[examples.training[:1]][0])
-    target = settings.tolerance
+    target = settings.tolerance * (_NARROW_SHARE if examples.narrow else 1)
     for attempt in range(_ATTEMPTS):
         ground = _groundwork(run, target)
         counts = _AUTO_CLUSTERS if settings.clusters == "auto" else (settings.clusters,)
