@@ -12,7 +12,7 @@ last axis.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -87,13 +87,13 @@ class Physics(Protocol):
 
 
 @runtime_checkable
-class Checking(Physics, Protocol):
-    """A physics whose indicator is trained, and which can check an answer for less than a solve."""
+class Checking(Protocol):
+    """What a physics may add: a trained indicator, and a check that costs less than a solve."""
 
     def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Any:
         """Plain data for the indicator, from the full solves of ordinary inputs."""
 
-    def with_probes(self, probes: Any) -> Self:
+    def with_probes(self, probes: Any) -> Physics:
         """One whose `recover` uses them.
 
         It then gives several indicators, (inputs, indicators), of which calibration finds the best
