@@ -22,8 +22,8 @@ from romnet.mechanics.linear.transfers import Galerkin, Transfer
 
 _GRAIN = 60_000  # blocks: less work than this is not worth a thread
 _CYCLES_A_DIGIT = 8  # compact meshes take 3 to 7; more count as lost
-# Finding out what a factorisation would cost is worth it after so many lost cycles, and one more
-# for each so many blocks: on a large mesh a factor is seldom the quicker.
+# Finding out what a factorisation would cost is worth it after so many lost cycles, or one for
+# each so many blocks if that is more: on a large mesh a factor is seldom the quicker.
 _NOTICED, _BLOCKS_A_CYCLE = 6, 5000
 
 
@@ -80,7 +80,7 @@ class Multigrid(ConjugateGradients):
         self._grids = [_Grid(transfer.level, dtype) for transfer in self._transfers]
         self.residual, self._ready = self._grids[0].b, False
         self._patience, self._lost = patience, 0
-        self._noticed = _NOTICED + top.level.lower.nnz // _BLOCKS_A_CYCLE
+        self._noticed = max(_NOTICED, top.level.lower.nnz // _BLOCKS_A_CYCLE)
 
     def update(self, matrix: Blocks, coarse: bool) -> None:
         """Take a new matrix. Old coarse levels stay a valid preconditioner, only a weaker one.
