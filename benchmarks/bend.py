@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.shapes import SHAPES
 from romnet.formats.results import write_vtu
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.shapes import SHAPES
 
 STEEL = """temperature,young_modulus,yield_stress,expansion
 0,197000,300,1.6e-5

@@ -8,9 +8,9 @@ import numpy as np
 from bend import Bend
 
 import romnet
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.shapes import SHAPES
 from romnet.formats.results import write_vtu
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.shapes import SHAPES
 
 ROOT = Path(__file__).parents[1]
 

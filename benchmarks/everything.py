@@ -41,7 +41,7 @@ from bend import SMALL, TOY, Bend
 from full_solver import measured
 
 import romnet
-from romnet import threads
+from romnet.compute import threads
 
 SIZES = {"toy": TOY, "small": SMALL, "large": Bend((4, 18, 32))}
 MESH, STUDY, MODEL, STAGES = "bend.vtu", "bend.toml", "bend.romnet", "bend.romnet.work"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from romnet.fem.mesh import Block, Mesh
 from romnet.formats.meshes import read_mesh
 from romnet.formats.results import write_results, write_vtu
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.results import Results
+from romnet.quantities.results import Results
 
 
 def block(n):

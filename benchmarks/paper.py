@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 
 import romnet
-from romnet.api import storage
-from romnet.api.examples import drawn_examples
-from romnet.api.progress import shown
+from romnet.api.progress_bars import shown
+from romnet.compute.workers import Threads
 from romnet.method import networks
 from romnet.method.clustering import dissimilarities
-from romnet.method.inputs import Examples
+from romnet.method.examples import Examples
 from romnet.method.predictor import choose
 from romnet.method.training import Run, labelling
 from romnet.method.training.master import Master
-from romnet.method.workers import Threads
+from romnet.preparation.training_examples import drawn_examples
+from romnet.storage import model_file as storage
 
 
 def timed(name, call, count=1):
@@ -80,10 +80,12 @@ def main(path, work, modes, generated, only):
     examples, key = drawn_examples(replace(model.study, training=settings), model.physics)
     store = storage.Folder(work / storage.fingerprint(model.study.problem))
     run = Run(model.physics, examples, settings, store, progress=shown(True))
-    labeller = net.master if modes == "all" else net.labeller.scout
-    master = Master(net.space, net.master, labeller, model.record.master_error, np.empty(0, int))
+    simplified_model = net.master if modes == "all" else net.simplified_model.coarse_model
+    master = Master(
+        net.space, net.master, simplified_model, model.record.master_error, np.empty(0, int)
+    )
     simulate = partial(labelling.simulate, run, master, net.selector.features)
-    needs = key, len(examples.all), labeller.size, model.record.master_error
+    needs = key, len(examples.all), simplified_model.size, model.record.master_error
     simulations, _ = run.stage("paper's labels", needs, simulate)
     clustering = labelling.find_clusters(run, simulations, 6)
     count = len(examples.pool)

@@ -15,9 +15,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
 import romnet
-from romnet.api import storage
-from romnet.api.examples import drawn_examples
 from romnet.method.training import Run
+from romnet.preparation.training_examples import drawn_examples
+from romnet.storage import model_file as storage
 
 
 def trained(study, work, **settings):

@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 
 import romnet
-from romnet.formats.deck.writing import write_deck
+from romnet.fem.conditions import Pressure, Rotation, Support
+from romnet.fem.curve import RAMP, Curve
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.shapes import SHAPES
+from romnet.formats.deck.export.deck_writer import write_deck
 from romnet.formats.results import write_vtu
-from romnet.mechanics.curve import RAMP, Curve
-from romnet.mechanics.material import Expansion, HardeningTable, Material
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.problem import Heating, Pressure, Problem, Rotation, Support
-from romnet.mechanics.shapes import SHAPES
+from romnet.inputs.temperature import Heating
+from romnet.materials.material import Expansion, Material
+from romnet.materials.von_mises import HardeningTable, VonMises
+from romnet.solid.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -85,17 +88,16 @@ def spinning_disk(folder: Path, cells: tuple[int, int, int]) -> Case:
     mesh = Mesh(np.arange(len(xyz)) + 1, xyz, (block,))
     bore = mesh.skin[(out[mesh.face_keys(mesh.skin)] == 0).all(axis=1)]
     range_, axes = np.array([0.0, 800]), np.eye(3)
-    alloy = Material(
-        name="alloy",
+    law = VonMises(
         young_modulus=Curve.through(range_, [205e3, 150e3]),
         poisson_ratio=Curve.constant(0.3),
-        expansion=Expansion("secant", Curve.through(range_, [1.25e-5, 1.55e-5]), 20.0),
-        density=Curve.constant(8.2e-9),
         yield_stress=Curve.through(range_, [650, 400]),
         hardening_table=HardeningTable(
             range_, np.array([0, 0.01, 0.05, 0.5]), np.outer([1, 0.6], [0, 120, 280, 900])
         ),
     )
+    expansion = Expansion("secant", Curve.through(range_, [1.25e-5, 1.55e-5]), 20.0)
+    alloy = Material(name="alloy", law=law, expansion=expansion, density=Curve.constant(8.2e-9))
     hot = 300 + out**2 * (320 + 60 * np.cos(2 * np.pi * turn))
     problem = Problem(
         mesh=mesh,

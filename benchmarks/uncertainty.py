@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 import romnet
-from romnet.api.storage import fingerprint
 from romnet.formats.atomic import replacing
+from romnet.storage.model_file import fingerprint
 
 
 def monte_carlo(options, folder):

@@ -7,7 +7,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import romnet
-from romnet.api.workers import as_workers
+from romnet.compute.processes import as_workers
 
 
 def timed(study, fields, count):

@@ -4,8 +4,8 @@ from itertools import permutations, product
 
 import numpy as np
 
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.shapes import SHAPES
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.shapes import SHAPES
 
 KINDS = ["tet4", "tet10", "hex8", "hex20", "wedge6", "wedge15"]
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from romnet.mechanics.mesh import determinants
-from romnet.mechanics.results import Results
+from romnet.fem.mesh import determinants
+from romnet.quantities.results import Results
 
 
 def made_up(mesh, fields, raised=False, steps=0, predicted=False):
     """Field f has displacement (f + 1) xyz and plastic strain (f + 1) (1 + x)."""
     element, xyz, weight = [], [], []
     for block in mesh.blocks:
-        points, weights = (block.shape.raised if raised else block.shape).rule
+        points, weights = (block.shape.elevated if raised else block.shape).rule
         element.append(np.repeat(block.ids, len(weights)))
         xyz.append((block.shape.values(points) @ mesh.xyz[block.nodes]).reshape(-1, 3))
         weight.append((determinants(mesh.jacobians(block, points)) * weights).ravel())

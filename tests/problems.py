@@ -7,14 +7,18 @@ import numpy as np
 from boxes import box, faces_on, sector, together
 
 import romnet
-from romnet.mechanics.curve import RAMP, Curve
-from romnet.mechanics.material import Expansion, Material
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.problem import Heating, Pressure, Problem, Rotation, Scaled, Support, Traction
-from romnet.mechanics.ties import cyclic
+from romnet.fem.conditions import Pressure, Rotation, Scaled, Support, Traction
+from romnet.fem.curve import RAMP, Curve
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.ties import cyclic
+from romnet.inputs.temperature import Heating
+from romnet.materials.material import Expansion, Material
+from romnet.materials.von_mises import VonMises
+from romnet.solid.problem import Problem
 
 X, Y, Z = np.eye(3)
 const, through = Curve.constant, Curve.through
+ELASTIC = VonMises(young_modulus=const(2e5), poisson_ratio=const(0.3))
 EXPANSION = Expansion("secant", const(1e-5))
 
 
@@ -24,9 +28,15 @@ def solve(problem, fields=None, steps=False):
 
 
 def steel(**given):
-    given = {"young_modulus": 2e5, "poisson_ratio": 0.3, "expansion": EXPANSION} | given
+    given = {"expansion": EXPANSION} | given
     curves = {k: const(v) if isinstance(v, int | float) else v for k, v in given.items()}
-    return Material(name="steel", **curves)
+    return changed(Material(name="steel", law=ELASTIC), **curves)
+
+
+def changed(material, **changes):
+    """With other values, of its law or of its own."""
+    of_law = {name: changes.pop(name) for name in list(changes) if name in vars(material.law)}
+    return replace(material, law=replace(material.law, **of_law), **changes)
 
 
 def problem(mesh, material, supports, loads=(), times=(1,), heat=0.0, **more):

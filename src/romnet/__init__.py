@@ -6,14 +6,16 @@ Names are imported when first used, so that each command loads only what it need
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from romnet import kernel_cache
+from romnet.compute import kernel_cache
 from romnet.errors import InputError, SolveError, ToleranceError
 
 if TYPE_CHECKING:
     from romnet.api.demo import demo
     from romnet.api.inspection import init, inspect
     from romnet.api.model import Model, load, predict
-    from romnet.api.physics import (
+    from romnet.api.reports import figures, report
+    from romnet.api.solving import export, sample, solve
+    from romnet.api.surrogates import (
         Physics,
         Solution,
         Surrogate,
@@ -22,12 +24,10 @@ if TYPE_CHECKING:
         load_surrogate,
         train_surrogate,
     )
-    from romnet.api.reports import figures, report
-    from romnet.api.solving import export, sample, solve
     from romnet.api.training import train
     from romnet.api.uq import uq
-    from romnet.api.validation import validate
-    from romnet.mechanics.results import Results
+    from romnet.api.validate import validate
+    from romnet.quantities.results import Results
     from romnet.study import Study
 
 kernel_cache.make_optional()
@@ -36,7 +36,7 @@ _HOMES = {
     "api.demo": ("demo",),
     "api.inspection": ("init", "inspect"),
     "api.model": ("Model", "load", "predict"),
-    "api.physics": (
+    "api.surrogates": (
         "Physics",
         "Solution",
         "Surrogate",
@@ -49,8 +49,8 @@ _HOMES = {
     "api.solving": ("export", "sample", "solve"),
     "api.training": ("train",),
     "api.uq": ("uq",),
-    "api.validation": ("validate",),
-    "mechanics.results": ("Results",),
+    "api.validate": ("validate",),
+    "quantities.results": ("Results",),
     "study": ("Study",),
 }
 

@@ -1,5 +1,7 @@
 """The ways in which romnet fails."""
 
+from numbers import Integral
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place, the value and the remedy. Exit status 2."""
@@ -15,3 +17,10 @@ class ToleranceError(SolveError):
     def __init__(self, message: str, model: object = None) -> None:
         super().__init__(message)
         self.model = model
+
+
+def check_whole(name: str, value: object, least: int, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} = {value!r} is not valid. Give a whole number, {least} or more.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} = {value} is too many. Give {most:,} at most.")

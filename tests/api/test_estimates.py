@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romnet
-from romnet.mechanics import probes
-from romnet.mechanics.physics import Thermoplasticity
 from romnet.method.predictor import Predictor
+from romnet.solid.reduced import probes
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 TRANSIENT = "times = [0.25, 0.5, 0.75, 1]\nmean = [300.0, 500.0, 550.0, 400.0]"
 

@@ -9,7 +9,7 @@ import pytest
 from shell import contents, furnish, run
 
 import romnet
-from romnet.api import outputs
+from romnet.api import delivery as outputs
 from romnet.study.keys import read_toml
 
 DEEP = 20_000

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import romnet
 from romnet.formats.results import write_vtu
-from romnet.mechanics.physics import Thermoplasticity
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 ALLOY = """temperature,young_modulus,yield_stress,expansion,drag
 20,205000,700,1.2e-5,900

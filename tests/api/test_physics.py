@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import romnet
-from romnet.api.physics import Solution, Training, check_physics, load_surrogate, train_surrogate
-from romnet.mechanics.physics import Thermoplasticity
+from romnet.api.surrogates import Solution, Training, check_physics, load_surrogate, train_surrogate
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 pytest.importorskip("skfem")
 example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "hot_spot.py"))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romnet
-from romnet.mechanics.results import von_mises
+from romnet.quantities.results import von_mises
 
 
 def errors(found, truth):
@@ -63,7 +63,7 @@ def test_unusual_fields_fall_back_and_stay_within_three_tolerances(tiny_model, f
 
 
 def test_a_reduced_solve_that_fails_is_replaced_or_flagged(tiny_model, fields, truth, monkeypatch):
-    monkeypatch.setattr("romnet.method.reduced._EVALUATIONS", 0)
+    monkeypatch.setattr("romnet.method.reduction.reduced_solver._EVALUATIONS", 0)
 
     with pytest.warns(UserWarning, match="did not converge"):
         kept = tiny_model.predict(fields[:3], fallback=False)

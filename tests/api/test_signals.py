@@ -12,8 +12,8 @@ from contextlib import suppress
 import pytest
 from shell import contents, furnish, python
 
-from romnet import threads
 from romnet.api.interrupts import Terminated, interruptible
+from romnet.compute import threads
 
 NEVER = 60  # seconds that only a failing test waits
 
@@ -136,9 +136,9 @@ sys.exit(romnet.cli.main())
     ("place", "number", "send", "options"),
     [
         ("romnet.cli.arguments._parsers", signal.SIGINT, "kill", []),
-        ("romnet.mechanics.damage.results", signal.SIGTERM, "kill", ["--workers", "1"]),
-        ("romnet.mechanics.damage.results", signal.SIGINT, "killpg", ["--workers", "1"]),
-        ("romnet.mechanics.damage.results", signal.SIGHUP, "killpg", ["--workers", "1"]),
+        ("romnet.solid.damage.results", signal.SIGTERM, "kill", ["--workers", "1"]),
+        ("romnet.solid.damage.results", signal.SIGINT, "killpg", ["--workers", "1"]),
+        ("romnet.solid.damage.results", signal.SIGHUP, "killpg", ["--workers", "1"]),
     ],
 )
 def test_a_signal_leaves_nothing_behind(tiny_study, tmp_path, place, number, send, options):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import romnet
-from romnet.api import progress
+from romnet.api import progress_bars as progress
 from romnet.cli import main
 
 MODEL = Path(__file__).parents[1] / "models/format-1.romnet"

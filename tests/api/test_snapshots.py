@@ -10,14 +10,14 @@ from boxes import box
 from problems import error
 
 import romnet
-from romnet.api import examples, snapshots
-from romnet.api import fields as io
 from romnet.cli import main
+from romnet.fem.conditions import Equations, Support
 from romnet.formats.results import write_vtu
-from romnet.mechanics.physics import Thermoplasticity
-from romnet.mechanics.problem import Equations, Support
 from romnet.method.progress import silent
 from romnet.method.training.run import digest
+from romnet.preparation import cases as io
+from romnet.preparation import snapshots, training_examples
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 pytestmark = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX is not installed")
 TETRAHEDRA = '"bar.vtu"\nintegration = "full"', '"tets.vtu"'
@@ -118,12 +118,12 @@ def test_a_snapshot_never_counts_as_unseen(coarse, results):
     study = romnet.Study.load(coarse)
     physics, given = read(study, results[0])
     own = io.given(study, physics, np.vstack([results[1], study.sample(8, seed=4)]))
-    found, _ = examples.with_snapshots(study, physics, own, given)
+    found, _ = training_examples.with_snapshots(study, physics, own, given)
     np.testing.assert_array_equal(found.pool[np.arange(16)], given.fields)
     held = found.held_out[np.arange(len(found.held_out))]
     assert abs(held[:, None] - results[1]).max(axis=2).min() > 1
 
-    alone, _ = examples.with_snapshots(replace(study, random=None), physics, None, given)
+    alone, _ = training_examples.with_snapshots(replace(study, random=None), physics, None, given)
     held = {*map(digest, alone.held_out[np.arange(len(alone.held_out))])}
     assert held <= {*map(digest, given.fields)}
     assert held.isdisjoint(map(digest, alone.pool[np.arange(12)]))

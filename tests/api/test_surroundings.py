@@ -39,7 +39,7 @@ def here(tiny_study, tmp_path, monkeypatch):
 def test_kernels_run_without_a_cache(tmp_path, first, broken):
     (tmp_path / "kernel.py").write_text(
         "import numba\ndef twice(x):\n    return 2 * x\n"
-        "twice.__module__ = 'romnet.lanes'\ntwice = numba.njit(cache=True)(twice)"
+        "twice.__module__ = 'romnet.compute.lanes'\ntwice = numba.njit(cache=True)(twice)"
     )
     script = KERNEL.format(first=first, broken=broken)
 

@@ -11,11 +11,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romnet
-from romnet.api.examples import drawn_examples
-from romnet.mechanics.physics import Thermoplasticity
 from romnet.method import training
-from romnet.method.inputs import Examples
+from romnet.method.examples import Examples
 from romnet.method.settings import Simplified, Training
+from romnet.preparation.training_examples import drawn_examples
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 
 def changed(study, **settings):

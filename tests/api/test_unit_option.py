@@ -7,7 +7,7 @@ import pytest
 from shell import furnish, run
 
 import romnet
-from romnet.api import fields as io
+from romnet.preparation import cases as io
 
 WITH_FIELDS = {
     "solve tiny.toml -o a.npz": "f.npy",

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from romnet.errors import InputError
-from romnet.formats.fields import mapping, open_fields, write_fields
-from romnet.mechanics.ties import tie
+from romnet.fem.ties import tie
+from romnet.formats.fields import onto_nodes as mapping
+from romnet.formats.fields import open_fields, write_fields
 
 MESH = together(box("tet10", (3, 4, 3), (30, 40, 20)), unused=1)
 MESH = replace(MESH, node_ids=np.random.default_rng(0).permutation(len(MESH.xyz)) * 3 + 5)

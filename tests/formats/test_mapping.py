@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from romnet.errors import InputError
-from romnet.formats.fields.mapping import Mapper
+from romnet.fem.corners import corner_nodes, from_corners
+from romnet.fem.mapping.cloud_hosts import element_centres as centres
+from romnet.fem.mesh import Block
+from romnet.formats.fields.onto_nodes import Mapper
 from romnet.formats.fields.source import Source
-from romnet.mechanics.cloud_hosts import element_centres as centres
-from romnet.mechanics.corners import corner_nodes, from_corners
-from romnet.mechanics.mesh import Block
 
 TURN = Rotation.from_rotvec([0.3, -0.5, 0.4]).as_matrix()
 

@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 
 import romnet
-from romnet.mechanics.physics import Thermoplasticity
-from romnet.method import cubature
-from romnet.method.inputs import Drawn, Joined, Subset
+from romnet.compute.products import ByteMatrix, PlainMatrix, has_byte_products
+from romnet.method.examples import Drawn, Joined, Subset
 from romnet.method.pod import Pod
-from romnet.method.products import ByteMatrix, PlainMatrix, has_byte_products
-from romnet.method.reduced import ReducedSolver, Space
-from romnet.method.solvers import Solvers
-from romnet.method.training.building import Builder
+from romnet.method.reduction import empirical_cubature
+from romnet.method.reduction.reduced_solver import ReducedSolver, ReducedSpace
+from romnet.method.reduction.solvers import Solvers
+from romnet.method.training.hyper_reduction import Builder
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 
 @pytest.mark.parametrize("seed", [0, 524])
@@ -40,12 +40,14 @@ def test_a_cubature_of_few_positive_points_integrates_polynomials():
     legendre = np.polynomial.legendre.legvander(x, 5)[:, None].astype(np.float32)
     exact = np.diag(2 / (2 * np.arange(6) + 1)).astype(np.float32)
 
-    points, weights = cubature.fit(legendre, legendre, exact, 40, np.random.default_rng(0))
+    points, weights = empirical_cubature.fit(
+        legendre, legendre, exact, 40, np.random.default_rng(0)
+    )
 
     assert len(points) <= 40
     assert weights.min() > 0
     assert_allclose(
-        cubature.integrate(legendre[points], legendre[points], weights), exact, atol=5e-3
+        empirical_cubature.integrate(legendre[points], legendre[points], weights), exact, atol=5e-3
     )
 
 
@@ -60,10 +62,10 @@ def complete(tiny_study):
     rows = (trajectories - centres).reshape(-1, centres.shape[1])
     modes = Pod.empty(rows.shape[1]).updated(rows, physics.inner, 100, 1e-7).modes
     sizes = np.sqrt((centres * physics.inner(centres)).sum(axis=1))
-    space = Space(np.vstack([centres, modes]), physics.steps, sizes)
+    space = ReducedSpace(np.vstack([centres, modes]), physics.steps, sizes)
     builder = Builder.on(physics, space, tolerance=1e-5, seed=0)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("romnet.method.training.building._POINTS_PER_MODE", 1000)
+        patch.setattr("romnet.method.training.hyper_reduction._POINTS_PER_MODE", 1000)
         model = builder.build(None, fields, space.project(physics, trajectories))
     truth = {k: np.array([s.outputs[k] for s in solutions]) for k in solutions[0].outputs}
     return physics, space, model, fields, truth
@@ -98,7 +100,7 @@ def test_rounded_products_lead_to_the_same_answer(complete, monkeypatch):
     physics, space, model, fields, _ = complete
     solvers = []
     for fewest in (1, 10_000):
-        monkeypatch.setattr("romnet.method.products._BYTE_MODES", fewest)
+        monkeypatch.setattr("romnet.compute.products._BYTE_MODES", fewest)
         solvers.append(ReducedSolver(physics, space, model))
     (rounded, converged), (exact, _) = (solver.solve(fields) for solver in solvers)
 
@@ -111,8 +113,8 @@ def test_one_field_on_two_threads_is_recovered_as_in_a_batch(complete, monkeypat
     physics, space, model, fields, _ = complete
     coordinates = ReducedSolver(physics, space, model).solve(fields)[0]
     outputs, indicator = Solvers(physics, space).recover(fields, coordinates)
-    monkeypatch.setattr("romnet.mechanics.recovery._SHARED_ELEMENTS", 1)
-    monkeypatch.setattr("romnet.threads.available", lambda: 2)
+    monkeypatch.setattr("romnet.solid.reduced.recovery._SHARED_ELEMENTS", 1)
+    monkeypatch.setattr("romnet.compute.threads.available", lambda: 2)
     alone, own = physics.recover(fields[3:4], space.trajectories(coordinates[3:4]))
 
     assert_allclose(alone["plastic_strain"], outputs["plastic_strain"][3:4], atol=1e-6)
@@ -124,7 +126,7 @@ def test_recovery_in_chunks_of_steps_equals_recovery_at_once(complete, monkeypat
     physics, space, model, fields, _ = complete
     coordinates = ReducedSolver(physics, space, model).solve(fields)[0]
     whole = Solvers(physics, space).recover(fields, coordinates)
-    monkeypatch.setattr("romnet.mechanics.recovery._CHUNK_BYTES", 1)
+    monkeypatch.setattr("romnet.solid.reduced.recovery._CHUNK_BYTES", 1)
     parts = Solvers(physics, space).recover(fields, coordinates)
 
     assert_allclose(parts[0]["plastic_strain"], whole[0]["plastic_strain"], atol=1e-6)

@@ -10,9 +10,9 @@ from boxes import KINDS, box
 
 import romnet
 from romnet.api.reports import summary
-from romnet.mechanics.structure import Structure
 from romnet.reporting.samples import samples
 from romnet.reporting.verdict import verdict
+from romnet.solid.structure import Structure
 
 
 def validated(model, **changes):

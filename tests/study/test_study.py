@@ -45,7 +45,7 @@ def test_the_plate():
     study = Study.load(PLATE / "small.toml")
     (steel,) = study.problem.materials
     assert (steel.coldest, steel.hottest, steel.expansion.datum) == (20, 1100, 22)
-    assert steel.young_modulus(650) == pytest.approx((65100 + 27300) / 2)
+    assert steel.law.young_modulus(650) == pytest.approx((65100 + 27300) / 2)
     assert_allclose(study.problem.times, np.arange(1, 11) / 10)
     assert (study.random.std, study.training.fields, study.name) == (50, 10000, "small")
     reference = Study.load(PLATE / "reference-small.toml")
@@ -152,16 +152,16 @@ def test_a_local_frame_is_made_orthonormal(load):
 
 def test_flow_curves_with_their_own_strains_share_a_grid(load):
     (steel,) = load("", 'hardening = { law = "tabulated", table = "flow.csv" }').problem.materials
-    assert_allclose(steel.hardening_table.strains, [0, 0.1, 0.2])
-    assert_allclose(steel.hardening_table.hardening, [[0, 100, 100], [0, 50, 100]])
-    assert (steel.yield_stress(550), steel.coldest, steel.hottest) == (175, 0, 1100)
+    assert_allclose(steel.law.hardening_table.strains, [0, 0.1, 0.2])
+    assert_allclose(steel.law.hardening_table.hardening, [[0, 100, 100], [0, 50, 100]])
+    assert (steel.law.yield_stress(550), steel.coldest, steel.hottest) == (175, 0, 1100)
 
 
 def test_a_column_with_gaps_is_interpolated_and_narrows_the_range(load, folder):
     (folder / "a.csv").write_text("T,s0,s1\n0,300,400\n100,,350\n200,100,300\n300,50,\n")
     law = 'hardening = { law = "tabulated", plastic_strain = [0, 0.1], stress = ["s0", "s1"] }'
     (steel,) = load("", f'table = "a.csv"\n{law}').problem.materials
-    assert_allclose(steel.hardening_table.hardening[:3, 1], [100, 150, 200])
+    assert_allclose(steel.law.hardening_table.hardening[:3, 1], [100, 150, 200])
     assert steel.hottest == 200
 
 

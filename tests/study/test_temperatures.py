@@ -7,10 +7,10 @@ import pytest
 from field_files import frd, table
 from numpy.testing import assert_allclose
 
-from romnet.api.fields import given
-from romnet.api.storage import read_model, write_model
 from romnet.errors import InputError
-from romnet.mechanics.physics import Thermoplasticity
+from romnet.preparation.cases import given
+from romnet.solid.thermoplasticity import Thermoplasticity
+from romnet.storage.model_file import read_model, write_model
 from romnet.study import Study
 from romnet.study.template import init
 

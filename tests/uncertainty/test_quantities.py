@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romnet
-from romnet.mechanics.structure import Structure
-from romnet.uncertainty.quantities import define
+from romnet.solid.structure import Structure
+from romnet.uncertainty.measures import define
 
 
 @pytest.fixture(scope="module")

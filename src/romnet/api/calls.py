@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from romnet.api.interrupts import Arguments, Value, interruptible
 from romnet.errors import InputError
+from romnet.fem.mesh import Mesh
 from romnet.formats import origins
-from romnet.mechanics.mesh import Mesh
 from romnet.study import Study
 
 # By the mesh, which the changed copies of a model and of its study share.

@@ -4,14 +4,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from romnet.api.fields import PathLike
 from romnet.api.interrupts import interruptible
 from romnet.api.reports import report
 from romnet.api.solving import sample
 from romnet.api.training import train
-from romnet.api.validation import validate
+from romnet.api.validate import validate
 from romnet.errors import InputError
 from romnet.formats.atomic import replacing
+from romnet.preparation.cases import PathLike
 
 _NEW_FIELDS = 20
 

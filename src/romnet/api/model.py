@@ -12,25 +12,25 @@ from typing import Any, Literal
 import h5py
 import numpy as np
 
-from romnet.api import fields as io
-from romnet.api import storage
 from romnet.api.calls import MODEL_FILES, public_call, reading_for, recall_files
-from romnet.api.fields import PathLike
+from romnet.api.delivery import check_destination, check_results_fit, delivered
 from romnet.api.interrupts import interruptible
 from romnet.api.options import check_unit
-from romnet.api.outputs import check_destination, check_results_fit, delivered
-from romnet.api.progress import shown
+from romnet.api.progress_bars import shown
 from romnet.errors import InputError
 from romnet.formats import origins
 from romnet.formats.fields import FieldSource
-from romnet.mechanics import damage
-from romnet.mechanics.physics import Thermoplasticity
-from romnet.mechanics.random_fields import RandomFields
-from romnet.mechanics.results import Results
-from romnet.method.inputs import Inputs
+from romnet.inputs.random_fields import RandomFields
+from romnet.method.examples import Inputs
+from romnet.method.net import RomNet
 from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor
-from romnet.method.romnet import RomNet
 from romnet.method.training import Record
+from romnet.preparation import cases as io
+from romnet.preparation.cases import PathLike
+from romnet.quantities.results import Results
+from romnet.solid import damage
+from romnet.solid.thermoplasticity import Thermoplasticity
+from romnet.storage.model_file import read_model, write_model
 from romnet.study import Study
 from romnet.study.keys import Key
 from romnet.study.problems import with_failure_strains
@@ -73,7 +73,8 @@ class Model:
     @public_call
     def save(self, path: PathLike) -> None:
         self.recall_files(model_file=False)
-        storage.write_model(Path(path), self)
+        parts = "study", "net", "record", "sampler"
+        write_model(Path(path), {name: getattr(self, name) for name in parts})
 
     def with_failure_strain(self, strain: float | Mapping[str, float]) -> "Model":
         """The same model with another failure strain: one for all, or by material name."""
@@ -181,10 +182,11 @@ def load(path: PathLike) -> Model:
     file = Path(path)
     if file.is_file() and file.suffix.lower() != ".romnet" and not h5py.is_hdf5(file):
         raise InputError(f"{path} is not a model. Give the file that `romnet train` wrote, first.")
-    if not isinstance(model := storage.read_model(file), Model):
+    if "study" not in (parts := read_model(file)):
         raise InputError(
             f"{path} holds no study's model. Open a surrogate with romnet.load_surrogate."
         )
+    model = Model(**parts)
     MODEL_FILES[model.study.problem.mesh] = file.absolute()
     return model
 

@@ -8,24 +8,24 @@ from typing import Any, Literal
 
 import numpy as np
 
-from romnet.api import fields as io
 from romnet.api.calls import public_call, reading_for, recall_files
-from romnet.api.fields import PathLike
+from romnet.api.delivery import check_destination, check_results_fit, delivered
 from romnet.api.options import check_unit
-from romnet.api.outputs import check_destination, check_results_fit, delivered
-from romnet.api.progress import shown
-from romnet.api.steps import for_backward_euler, with_steps
-from romnet.api.workers import WorkerSource, as_workers
+from romnet.api.progress_bars import shown
 from romnet.arrays import Floats
-from romnet.errors import SolveError
+from romnet.compute.processes import WorkerSource, as_workers
+from romnet.errors import SolveError, check_whole
 from romnet.formats.atomic import check_room, check_writable, replacing_several
 from romnet.formats.fields import FieldSource, write_fields
-from romnet.mechanics import damage
-from romnet.mechanics.physics import Thermoplasticity
-from romnet.mechanics.results import Results
-from romnet.method.inputs import batches
+from romnet.method.examples import batches
+from romnet.preparation import cases as io
+from romnet.preparation.cases import PathLike
+from romnet.preparation.open_steps import for_backward_euler, with_steps
+from romnet.quantities.results import Results
+from romnet.solid import damage
+from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
-from romnet.study.sampling import MOST_FIELDS, check_whole, series
+from romnet.study.sampling import MOST_FIELDS, series
 
 
 @public_call
@@ -84,7 +84,7 @@ def solve(
         else:
             named = io.given(study, physics, fields, unit)
     check_results_fit(output, physics, len(named), np.float64, steps)
-    study = with_steps(study, physics, None if fields is None else named, progress)
+    study = with_steps(study, physics, None if fields is None else named, shown(progress))
     physics = physics.on_steps_of(study.problem)
     check_results_fit(output, physics, len(named), np.float64, steps)
     physics.prepare()
@@ -116,7 +116,7 @@ def export(
     solver: Literal["calculix", "abaqus"] = "calculix",
 ) -> list[Path]:
     """Write the problem as a deck, or as one for each field, and return their paths."""
-    from romnet.formats.deck.writing import refuse_other_physics, write_deck
+    from romnet.formats.deck.export.deck_writer import refuse_other_physics, write_deck
 
     check_unit(unit, fields)
     check_writable(path := Path(output))

@@ -6,23 +6,29 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
-from romnet.api import examples, storage
-from romnet.api import fields as io
 from romnet.api.calls import public_call, reading_for, recall_files
-from romnet.api.fields import PathLike
 from romnet.api.model import Model
 from romnet.api.options import check_unit
-from romnet.api.progress import shown
-from romnet.api.snapshots import Calculix, check_agreement, on_snapshot_times, read_snapshots
-from romnet.api.steps import for_backward_euler, with_steps
-from romnet.api.workers import WorkerSource, as_workers
+from romnet.api.progress_bars import shown
+from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
 from romnet.formats import origins
 from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
-from romnet.mechanics.physics import Thermoplasticity
 from romnet.method import training
 from romnet.method.training.run import digest
+from romnet.preparation import cases as io
+from romnet.preparation import training_examples
+from romnet.preparation.cases import PathLike
+from romnet.preparation.open_steps import for_backward_euler, with_steps
+from romnet.preparation.snapshots import (
+    Calculix,
+    check_agreement,
+    on_snapshot_times,
+    read_snapshots,
+)
+from romnet.solid.thermoplasticity import Thermoplasticity
+from romnet.storage.work_folder import WorkFolder, fingerprint
 from romnet.study import Study
 
 
@@ -67,25 +73,27 @@ def train(
         own = None if fields is None else io.given(study, physics, fields, unit)
     physics.prepare()
     if study.problem.open_steps is not None:
-        study = with_steps(study, physics, own or examples.first_draws(study, physics), progress)
+        study = with_steps(
+            study, physics, own or training_examples.first_draws(study, physics), shown(progress)
+        )
         physics = physics.on_steps_of(study.problem)
     problem = study.problem
     with (
         as_workers(workers) as pool,
         nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
     ):
-        name = storage.fingerprint(problem if solver == "romnet" else (problem, solver))
-        store: training.Store = storage.Folder(Path(folder, name))
+        name = fingerprint(problem if solver == "romnet" else (problem, solver))
+        store: training.Store = WorkFolder(Path(folder, name))
         if snapshots is not None:
             with reading_for(output):
                 store = read_snapshots(
                     physics, snapshots, store, settings.tolerance, shown(progress)
                 )
-            found, key = examples.with_snapshots(study, physics, own, store)
+            found, key = training_examples.with_snapshots(study, physics, own, store)
         elif own is None:
-            found, key = examples.drawn_examples(study, physics)
+            found, key = training_examples.drawn_examples(study, physics)
         else:
-            found, key = examples.own_examples(study, own)
+            found, key = training_examples.own_examples(study, own)
         # Errors are relative, so only the ratios of the failure strains bear on training.
         strains = [m.failure_strain for m in problem.materials if m.failure_strain]
         if len(set(strains)) > 1:

@@ -11,29 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from romnet.api import fields as io
-from romnet.api import storage
 from romnet.api.calls import public_call, reading_for
-from romnet.api.fields import PathLike
 from romnet.api.model import Model, as_model
 from romnet.api.options import MOST_FULL_SOLVES, check_unit
-from romnet.api.progress import shown
+from romnet.api.progress_bars import shown
 from romnet.api.solving import solve_one
-from romnet.api.workers import WorkerSource, as_workers
 from romnet.arrays import Floats, Ints
-from romnet.errors import InputError, SolveError
+from romnet.compute.processes import WorkerSource, as_workers
+from romnet.compute.workers import Workers
+from romnet.errors import InputError, SolveError, check_whole
 from romnet.formats.fields import FieldSource
-from romnet.mechanics import damage
-from romnet.mechanics.results import Results
-from romnet.method import montecarlo as mc
-from romnet.method.inputs import batches
+from romnet.method.examples import batches
 from romnet.method.predictor import FULL
 from romnet.method.progress import Progress
-from romnet.method.workers import Workers
-from romnet.study.sampling import MOST_FIELDS, check_whole
+from romnet.preparation import cases as io
+from romnet.preparation.cases import PathLike
+from romnet.quantities.results import Results
+from romnet.solid import damage
+from romnet.storage.work_folder import fingerprint
+from romnet.study.sampling import MOST_FIELDS
 from romnet.uncertainty import folder, tally
-from romnet.uncertainty.outputs import write_outputs
-from romnet.uncertainty.quantities import Measure, Quantity, QuantitySource, define
+from romnet.uncertainty import statistics as mc
+from romnet.uncertainty.measures import Measure, Quantity, QuantitySource, define
+from romnet.uncertainty.summary import write_outputs
 
 _STREAM = "uq"
 _DRAWS = 1000
@@ -162,7 +162,7 @@ def _key(job: _Job, named: io.Named, probe: Results) -> str:
     functions = [quantity.function for quantity in job.quantities] + [job.law]
     # A user's function may call others that have changed: its values on two fields tell.
     values = [f"{value:.4g}" for value in tally.measured(job.quantities, probe).flat]
-    return storage.fingerprint(
+    return fingerprint(
         [
             (model.study.problem, model.net, model.sampler),
             [material.failure_strain for material in model.study.problem.materials],

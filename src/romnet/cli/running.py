@@ -39,7 +39,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
     with ExitStack() as stack:
         count, address = options.pop("workers", None), options.pop("scheduler", None)
         if count or address:
-            from romnet.api.workers import open_workers
+            from romnet.compute.processes import open_workers
 
             options["workers"] = stack.enter_context(open_workers(count, address))
         result = call(**options)

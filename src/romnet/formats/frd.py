@@ -11,7 +11,7 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.mechanics.mesh import Block, Mesh
+from romnet.fem.mesh import Block, Mesh
 
 _SIZES = dict(enumerate([8, 6, 4, 20, 15, 10, 3, 6, 4, 8, 2, 3], start=1))  # nodes, by element type
 _SOLIDS = {1: "hex8", 2: "wedge6", 3: "tet4", 4: "hex20", 5: "wedge15", 6: "tet10"}

@@ -14,7 +14,7 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.headers import Header, Row, is_comment, read_header
 from romnet.formats.numerals import decimal_mark, is_number, number
-from romnet.formats.sections import data_lines
+from romnet.formats.table_sections import data_lines
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 100_000_000

@@ -14,7 +14,7 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.method import networks
 from romnet.method.clustering import Algorithm, Measure, cluster, dissimilarities
-from romnet.method.clustering.checks import check_choice, check_shape, finite_rows
+from romnet.method.clustering.argument_checks import check_choice, check_shape, finite_rows
 from romnet.method.clustering.dissimilarity import RANK_TOLERANCE, as_snapshots
 
 RandomState = int | np.random.RandomState | None

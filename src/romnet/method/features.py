@@ -12,14 +12,15 @@ _SLIGHT = 5e-4  # of the variance: a pattern this weak makes no sample unusual, 
 
 
 @dataclass(frozen=True, eq=False)
-class Components:
+class PrincipalComponents:
     shape: tuple[int, ...]  # of a sample
     mean: Floats  # (values,)
     axes: Floats  # (components, values), orthonormal
     deviations: Floats
+    scales: Floats | None = None  # (values,): what puts the blocks of an input on equal terms
 
     @classmethod
-    def fit(cls, samples: Floats, most: int) -> "Components":
+    def fit(cls, samples: Floats, most: int) -> "PrincipalComponents":
         rows = samples.reshape(len(samples), -1)
         mean = rows.mean(axis=0, dtype=float).astype(np.float32)
         floor = 1e-6 * float(np.linalg.norm(mean)) * len(rows) ** 0.5

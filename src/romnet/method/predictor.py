@@ -6,15 +6,15 @@ from typing import Literal, cast
 
 import numpy as np
 
-from romnet import threads
 from romnet.arrays import Bools, Floats, Ints
+from romnet.compute import threads
 from romnet.errors import InputError, SolveError
-from romnet.method import subspaces
-from romnet.method.inputs import Inputs, Subset, batches
+from romnet.method import simplified
+from romnet.method.examples import Inputs, Subset, batches
+from romnet.method.net import Calibration, RomNet, Selector, TrainingRange
 from romnet.method.protocol import LANES, Checking, Outputs, Physics, finite_errors, images
-from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import Calibration, RomNet, Scope, Selector
-from romnet.method.solvers import BATCH, Solvers
+from romnet.method.reduction.reduced_solver import ReducedModel
+from romnet.method.reduction.solvers import BATCH, Solvers
 
 LOCAL, MASTER, FULL = range(3)
 TRUSTED = 2  # an estimate up to this many times the tolerance passes
@@ -72,8 +72,8 @@ def solve_locally(
     return LocalSolves(features, membership, cluster, *answers)
 
 
-def probing(physics: Physics, scope: Scope | None) -> Physics:
-    return cast(Checking, physics).with_probes(scope.probes) if scope else physics
+def probing(physics: Physics, training_range: TrainingRange | None) -> Physics:
+    return cast(Checking, physics).with_probes(training_range.probes) if training_range else physics
 
 
 def caution(scores: Floats) -> Floats:
@@ -101,7 +101,7 @@ def _single_precision(inputs: Inputs, size: int) -> Iterator[Floats]:
 
 class Predictor:
     def __init__(self, physics: Physics, net: RomNet) -> None:
-        self.physics, self.net = probing(physics, net.scope), net
+        self.physics, self.net = probing(physics, net.training_range), net
         self.solvers = Solvers(self.physics, net.space)
         self._has_master = any(model is not net.master for model in net.dictionary)
 
@@ -136,18 +136,20 @@ class Predictor:
 
     def true_distances(self, inputs: Floats, features: Floats) -> Floats:
         """From each input to each medoid, by a simplified simulation: the true classifier."""
-        labeller = self.net.labeller
+        simplified_model = self.net.simplified_model
 
         def distances(part: slice) -> Floats:
             coordinates: Floats = np.empty(0)
-            if labeller.route == "scout":
-                coordinates = subspaces.trajectories(self.solvers[labeller.scout], inputs[part])
-            found = subspaces.snapshots(
-                self.physics, labeller, inputs[part], features[part], coordinates
+            if simplified_model.route == "coarse_model":
+                coordinates = simplified.trajectories(
+                    self.solvers[simplified_model.coarse_model], inputs[part]
+                )
+            found = simplified.snapshots(
+                self.physics, simplified_model, inputs[part], features[part], coordinates
             )
             return self.net.clustering.distances_of(found)
 
-        size = BATCH if labeller.route == "scout" else 1
+        size = BATCH if simplified_model.route == "coarse_model" else 1
         parts = [slice(start, start + size) for start in range(0, len(inputs), size)]
         return np.concatenate(list(threads.stream(distances, parts, len(parts))))
 
@@ -169,9 +171,11 @@ class Predictor:
         net, features = self.net, self.net.selector.features
         outputs, indicator = self.solvers.recover(inputs, solves.coordinates)
         estimate = _estimate(calibration, indicator, solves.converged)
-        if not net.scope:
+        if not net.training_range:
             return outputs, estimate * caution(solves.features / features.deviations)
-        unusual = np.any(features.distances(inputs, solves.features) > net.scope.farthest, axis=1)
+        unusual = np.any(
+            features.distances(inputs, solves.features) > net.training_range.farthest, axis=1
+        )
         unusual |= np.isinf(estimate)
         unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
         undecided = solves.converged & ((estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate))

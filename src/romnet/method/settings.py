@@ -50,6 +50,7 @@ class Training(BaseModel):
     fields: int = Field(default=10_000, ge=50, le=_MOST_FIELDS)
     clusters: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 6
     tolerance: float = Field(default=0.02, ge=1e-4, lt=1)
+    quantity: str | None = None  # the result of a study that the tolerance speaks of
     seed: Annotated[int, _in_a_study_at_most(2**63 - 1)] = Field(default=0, ge=0)
     max_full_solves: Annotated[int, _in_a_study_at_most(_MOST_FIELDS)] = Field(default=1500, ge=4)
 

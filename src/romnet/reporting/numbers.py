@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from romnet.method.net import RomNet
 from romnet.method.predictor import TRUSTED
-from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import RomNet
+from romnet.method.reduction.reduced_solver import ReducedModel
 from romnet.method.training import Record
 
 Numbers = dict[str, Any]

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from romnet.arrays import Floats
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
 from romnet.reporting.skin import Skin
 from romnet.reporting.style import figure, literal, menu
 

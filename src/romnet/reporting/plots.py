@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
 from romnet.reporting import cluster_plots
 from romnet.reporting.numbers import Numbers
 from romnet.reporting.part import comparison_figure

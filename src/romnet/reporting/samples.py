@@ -6,9 +6,9 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.formats.results.points import Points
-from romnet.mechanics import damage
-from romnet.mechanics.structure import Structure
 from romnet.method.training.record import Validation
+from romnet.solid import damage
+from romnet.solid.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)

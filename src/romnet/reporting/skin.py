@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
 
 MOST_TRIANGLES = 50_000
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.fem.curve import Curve
 from romnet.formats.tables import Table, plain_name, read_table
 from romnet.formats.units import ABSOLUTE_ZERO, temperature_unit, units_in_prose
-from romnet.mechanics.curve import Curve
 from romnet.study.keys import Key, listing, suggestion
 
 _STRESS_UNITS = {"n_mm2": "mpa", "n_mm²": "mpa", "n_m2": "pa", "n_m²": "pa"} | {

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from romnet.fem.mesh import Mesh
 from romnet.formats.deck import unsupported_keywords
+from romnet.formats.mesh_checks import DistortionError
 from romnet.formats.meshes import read_attachments, read_mesh
-from romnet.formats.meshes.checks import DistortionError
-from romnet.mechanics.material import Material
-from romnet.mechanics.mesh import Mesh
+from romnet.materials.material import Material
 from romnet.study.study import Study
 
 _MOST_ELEMENTS = 100  # of the distorted ones, which may be millions
@@ -96,19 +96,10 @@ def describe_study(study: Study) -> dict[str, Any]:
 
 
 def _describe_material(material: Material) -> dict[str, Any]:
-    laws = {
-        "elasticity": True,
-        "expansion": material.expansion,
-        "yield": material.yield_stress,
-        "linear hardening": material.linear_hardening,
-        "voce hardening": material.voce,
-        "tabulated hardening": material.hardening_table,
-        "kinematic hardening": material.backstresses,
-        "norton": material.norton,
-    }
+    expands = ["expansion"] if material.expansion else []
     limits = material.coldest, material.hottest
     return {
-        "laws": [name for name, law in laws.items() if law],
+        "laws": ["elasticity", *expands, *material.law.features],
         "failure_strain": material.failure_strain,
         "temperatures": [float(limit) if np.isfinite(limit) else None for limit in limits],
     }

@@ -3,7 +3,7 @@
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.mechanics.curve import RAMP, Curve
+from romnet.fem.curve import RAMP, Curve
 from romnet.study import schema
 from romnet.study.keys import Key, listing, suggestion
 

@@ -1,15 +1,18 @@
 """The `[materials]` of a study."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.fem.curve import Curve
+from romnet.fem.mesh import Mesh
 from romnet.formats.tables import plain_name, read_table
-from romnet.mechanics.curve import Curve
-from romnet.mechanics.material import Backstress, Expansion, HardeningTable, Material, Norton, Voce
-from romnet.mechanics.mesh import Mesh
+from romnet.materials.law import LAWS, Law, law_named
+from romnet.materials.material import Expansion, Material
+from romnet.materials.von_mises import Backstress, HardeningTable, Norton, Voce, VonMises
 from romnet.study import schema, sets
 from romnet.study.coefficients import (
     ANY,
@@ -30,6 +33,10 @@ _BOUNDS = {
     "yield_stress": NOT_NEGATIVE,
 }
 _ELONGATION = Bounds(-0.5, 0.5, "Write it as a plain strain, such as 0.008, not in percent.")
+_ANY_LAW = (
+    *("law", "region", "table", "sheet", "unused_columns", "density", "failure_strain"),
+    *("expansion", "expansion_kind", "expansion_datum"),
+)
 _LAW_KEYS = {"voce": ("saturation", "rate"), "linear": ("modulus",)}
 
 
@@ -74,23 +81,67 @@ def build_material(
     curves: dict[str, Curve] = {}
     for coefficient, bounds in _BOUNDS.items():
         value = getattr(keys, coefficient)
+        if keys.law and coefficient not in _ANY_LAW:
+            continue
         if value is None and coefficient not in ignored and source.has(coefficient):
             value = coefficient
         if coefficient == "expansion" and keys.expansion_kind == "elongation":
             bounds = _ELONGATION
         if value is not None:
             curves[coefficient] = source.curve(key / coefficient, value, bounds)
-        elif coefficient in ("young_modulus", "poisson_ratio"):
-            raise (key / coefficient).error(
-                "is missing. Give a number, or the name of a column of the material's table."
-                + suggestion(coefficient, source.unused())
-            )
+    law = _other_law(key, keys, source) if keys.law else _von_mises(key, keys, curves, source)
     material = Material(
         name=name,
-        young_modulus=curves["young_modulus"],
-        poisson_ratio=curves["poisson_ratio"],
+        law=law,
         density=curves.get("density"),
         expansion=_expansion(key, keys, curves.get("expansion"), initial),
+    )
+    for column in keys.unused_columns:
+        if plain_name(column) not in map(plain_name, source.unread()):
+            raise (key / "unused_columns").error(
+                f"has {column!r}, which is no unread column of the table. Remove it."
+                + suggestion(column, source.unread())
+            )
+    _check_unused(key, material, [n for n in source.unused() if plain_name(n) not in ignored])
+    if isinstance(law, VonMises):
+        _check_flow(key, law)
+    return replace(material, coldest=source.coldest, hottest=source.hottest)
+
+
+def _other_law(key: Key, keys: schema.Material, source: Coefficients) -> Law:
+    """`law = { name = ..., coefficient = ... }`, with the coefficients that its class declares."""
+    key.only(keys, _ANY_LAW, "a material with a `law`")
+    given, key = dict(keys.law or {}), key / "law"
+    others = [name for name in LAWS if name != "von_mises"]
+    if (name := given.pop("name", None)) not in others:
+        raise (key / "name").error(
+            f"is not among the further laws ({listing(others) or 'there are none'}). For von "
+            "Mises plasticity, leave out `law`.",
+            name,
+        )
+    kind: Any = law_named(str(name))
+    wanted = [field.name for field in fields(kind)]
+    if set(given) != set(wanted):
+        raise key.error(f"has {listing(given) or 'no coefficient'}. Give {listing(wanted)}.")
+    bounds = {
+        name: Bounds(low, high, f"It must lie between {low:g} and {high:g}.")
+        for name, (low, high) in kind.bounds.items()
+    }
+    return kind(**{n: source.curve(key / n, given[n], bounds.get(n, POSITIVE)) for n in wanted})
+
+
+def _von_mises(
+    key: Key, keys: schema.Material, curves: dict[str, Curve], source: Coefficients
+) -> VonMises:
+    for name in "young_modulus", "poisson_ratio":
+        if name not in curves:
+            raise (key / name).error(
+                "is missing. Give a number, or the name of a column of the material's table."
+                + suggestion(name, source.unused())
+            )
+    law = VonMises(
+        young_modulus=curves["young_modulus"],
+        poisson_ratio=curves["poisson_ratio"],
         yield_stress=curves.get("yield_stress"),
         backstresses=tuple(
             Backstress(
@@ -106,19 +157,12 @@ def build_material(
             source.curve(key / "norton" / "exponent", keys.norton.exponent, POSITIVE),
         ),
     )
-    for index, law in enumerate(keys.hardening):
+    for index, hardening in enumerate(keys.hardening):
         place = key / "hardening" / index if len(keys.hardening) > 1 else key / "hardening"
-        if law.law in (earlier.law for earlier in keys.hardening[:index]):
-            raise (place / "law").error("comes twice. Give each law once.", law.law)
-        material = _hardened(place, law, material, source)
-    for column in keys.unused_columns:
-        if plain_name(column) not in map(plain_name, source.unread()):
-            raise (key / "unused_columns").error(
-                f"has {column!r}, which is no unread column of the table. Remove it."
-                + suggestion(column, source.unread())
-            )
-    _check_whole(key, material, [n for n in source.unused() if plain_name(n) not in ignored])
-    return replace(material, coldest=source.coldest, hottest=source.hottest)
+        if hardening.law in (earlier.law for earlier in keys.hardening[:index]):
+            raise (place / "law").error("comes twice. Give each law once.", hardening.law)
+        law = _hardened(place, hardening, law, source)
+    return law
 
 
 def _expansion(
@@ -141,41 +185,41 @@ def _expansion(
     return Expansion(kind, curve, float(initial[0]) if datum is None else datum)
 
 
-def _hardened(
-    key: Key, law: schema.Hardening, material: Material, source: Coefficients
-) -> Material:
-    if law.law == "tabulated":
-        return _tabulated(key, law, material, source)
-    key.only(law, ("law", *_LAW_KEYS[law.law]), f'law = "{law.law}"')
+def _hardened(key: Key, keys: schema.Hardening, law: VonMises, source: Coefficients) -> VonMises:
+    if keys.law == "tabulated":
+        return _tabulated(key, keys, law, source)
+    key.only(keys, ("law", *_LAW_KEYS[keys.law]), f'law = "{keys.law}"')
 
     def curve(name: str, bounds: Bounds) -> Curve:
-        if (value := getattr(law, name)) is None:
-            raise (key / name).error(f"is missing. The {law.law} law needs it.")
+        if (value := getattr(keys, name)) is None:
+            raise (key / name).error(f"is missing. The {keys.law} law needs it.")
         return source.curve(key / name, value, bounds)
 
-    if law.law == "linear":
-        return replace(material, linear_hardening=curve("modulus", NOT_NEGATIVE))
-    return replace(material, voce=Voce(curve("saturation", ANY), curve("rate", NOT_NEGATIVE)))
+    if keys.law == "linear":
+        return replace(law, linear_hardening=curve("modulus", NOT_NEGATIVE))
+    return replace(law, voce=Voce(curve("saturation", ANY), curve("rate", NOT_NEGATIVE)))
 
 
-def _tabulated(
-    key: Key, law: schema.Hardening, material: Material, source: Coefficients
-) -> Material:
-    if law.table is not None:
-        key.only(law, ("law", "table", "sheet"), "a hardening table in a file")
-        temperatures, strains, stress = _flow_curves_in_file(key / "table", law, source)
+def _tabulated(key: Key, keys: schema.Hardening, law: VonMises, source: Coefficients) -> VonMises:
+    if keys.table is not None:
+        key.only(keys, ("law", "table", "sheet"), "a hardening table in a file")
+        temperatures, strains, stress = _flow_curves_in_file(key / "table", keys, source)
     else:
-        key.only(law, ("law", "plastic_strain", "stress"), 'law = "tabulated"')
-        if not law.plastic_strain or not law.stress or len(law.stress) != len(law.plastic_strain):
+        key.only(keys, ("law", "plastic_strain", "stress"), 'law = "tabulated"')
+        if (
+            not keys.plastic_strain
+            or not keys.stress
+            or len(keys.stress) != len(keys.plastic_strain)
+        ):
             raise key.error("needs `table`, or lists `plastic_strain` and `stress` of one length.")
-        strains = np.array(law.plastic_strain)
+        strains = np.array(keys.plastic_strain)
         if strains[0] != 0 or (np.diff(strains) <= 0).any():
-            raise (key / "plastic_strain").error("must rise from 0.", law.plastic_strain)
-        curves = [source.curve(key / "stress" / i, s, POSITIVE) for i, s in enumerate(law.stress)]
+            raise (key / "plastic_strain").error("must rise from 0.", keys.plastic_strain)
+        curves = [source.curve(key / "stress" / i, s, POSITIVE) for i, s in enumerate(keys.stress)]
         temperatures = np.unique(np.hstack([c.x for c in curves if len(c.x) > 1] or [curves[0].x]))
         stress = np.stack([curve(temperatures) for curve in curves], axis=1)
     first = Curve(temperatures, stress[:, 0])
-    if (given := material.yield_stress) is not None:
+    if (given := law.yield_stress) is not None:
         grids = [curve.x for curve in (first, given) if len(curve.x) > 1] or [first.x]
         shared = np.clip(np.hstack(grids), source.coldest, source.hottest)
         for at in shared[~np.isclose(first(shared), given(shared), rtol=1e-3, atol=0)]:
@@ -185,16 +229,16 @@ def _tabulated(
                 "whole flow stress: make them agree, or leave yield_stress out."
             )
     table = HardeningTable(temperatures, strains, stress - stress[:, :1])
-    return replace(material, yield_stress=first, hardening_table=table)
+    return replace(law, yield_stress=first, hardening_table=table)
 
 
 def _flow_curves_in_file(
-    key: Key, law: schema.Hardening, source: Coefficients
+    key: Key, keys: schema.Hardening, source: Coefficients
 ) -> tuple[Floats, Floats, Floats]:
     """Temperatures, strains, and the flow stress on their grid. Each curve has its own strains."""
-    path = key.existing_file(law.table or "")
+    path = key.existing_file(keys.table or "")
     with key.blamed():
-        table = read_table(path, law.sheet)
+        table = read_table(path, keys.sheet)
         strain, stress = table.column("plastic_strain"), table.column("stress")
         for name in ("plastic_strain", "stress"):
             source.check_unit(table, table.find(name) or 0)
@@ -217,32 +261,37 @@ def _flow_curves_in_file(
     return temperatures, strains, np.array(curves)
 
 
-def _check_whole(key: Key, material: Material, unused: list[str]) -> None:
-    """What no single coefficient shows."""
-    lacking = [name for name in ("yield_stress", "expansion") if getattr(material, name) is None]
+def _check_unused(key: Key, material: Material, unused: list[str]) -> None:
+    """An unread column may be the yield stress or the expansion, under another name."""
+    needed = {"yield_stress": material.law.yield_stress, "expansion": material.expansion}
+    lacking = [name for name, found in needed.items() if found is None]
     if unused and lacking:
         raise key.error(
             f"has no {' or '.join(lacking)}, and nothing reads the column "
             f'{listing(map(repr, unused))} of its table. Write {lacking[0]} = "COLUMN", or list '
             "the column in unused_columns."
         )
-    hardens = material.voce or material.linear_hardening or material.backstresses
-    limit = material.yield_stress
+
+
+def _check_flow(key: Key, law: VonMises) -> None:
+    """What no single coefficient shows."""
+    hardens = law.voce or law.linear_hardening or law.backstresses
+    limit = law.yield_stress
     if limit is None:
-        if hardens and material.norton is None:
+        if hardens and law.norton is None:
             raise (key / "yield_stress").error("is missing, and hardening needs it. Add it.")
         return
-    if limit.y.min() == 0 and material.norton is None:
+    if limit.y.min() == 0 and law.norton is None:
         raise (key / "yield_stress").error(
             f"is 0{f' at {limit.x[limit.y.argmin()]:g}' if len(limit.x) > 1 else ''}: the material "
             "would carry no stress. Give a value above 0, or none for an elastic material."
         )
-    if (beyond := limit.y > 0.2 * material.young_modulus(limit.x)).any():
+    if (beyond := limit.y > 0.2 * law.young_modulus(limit.x)).any():
         raise (key / "yield_stress").error(
             f"is {limit.y[beyond][0]:g}, over a fifth of young_modulus and beyond small strains. "
             "Give both in the same unit (210 GPa is 210000 MPa)."
         )
-    if (voce := material.voce) is not None:
+    if (voce := law.voce) is not None:
         grid = np.hstack([limit.x, voce.saturation.x])
         if (lowest := (limit(grid) + voce.saturation(grid)).min()) < 0:
             raise (key / "hardening" / "saturation").error(

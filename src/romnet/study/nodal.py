@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from romnet.arrays import Floats
+from romnet.fem.conditions import Equations
+from romnet.fem.mesh import Mesh
 from romnet.formats.fields import open_fields
 from romnet.formats.fields.conventions import Conventions, Usual
 from romnet.formats.fields.frames import Frames
-from romnet.mechanics.mesh import Mesh
-from romnet.mechanics.problem import Equations
 from romnet.study import schema
 from romnet.study.keys import Key
 

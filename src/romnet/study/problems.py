@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romnet.formats.deck.reading import load_deck
+from romnet.fem.conditions import Gravity, Rotation
+from romnet.fem.curve import Curve
+from romnet.fem.mesh import Integration, Mesh
+from romnet.formats.deck.deck_reader import load_deck
 from romnet.formats.meshes import read_mesh
-from romnet.mechanics.curve import Curve
-from romnet.mechanics.material import Material
-from romnet.mechanics.mesh import Integration, Mesh
-from romnet.mechanics.problem import Gravity, Problem, Rotation
-from romnet.study import conditions, schema
+from romnet.materials.material import Material
+from romnet.solid.problem import Problem
+from romnet.study import schema, supports_and_loads
 from romnet.study.history import Timeline
 from romnet.study.idle_keys import refuse_idle_keys
 from romnet.study.keys import Key, listing, suggestion
@@ -54,7 +55,7 @@ def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> B
 def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     mesh = read_mesh((root / "mesh").existing_file(keys.mesh or ""))
     timeline = Timeline(root, keys)
-    joints, closed = conditions.equations(mesh, root, keys)
+    joints, closed = supports_and_loads.equations(mesh, root, keys)
     equations = tuple(joints)
     unit = keys.temperature.unit or "C"
     nodal = NodalValues(mesh, equations, conventions(keys.temperature, unit))
@@ -73,10 +74,12 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     supports = tuple(
         support
         for index, boundary in enumerate(keys.boundary)
-        for support in conditions.supports(mesh, root / "boundary" / index, boundary, timeline)
+        for support in supports_and_loads.supports(
+            mesh, root / "boundary" / index, boundary, timeline
+        )
     )
     loads = tuple(
-        conditions.load(mesh, root / "load" / index, load, timeline)
+        supports_and_loads.load(mesh, root / "load" / index, load, timeline)
         for index, load in enumerate(keys.load)
     )
     for index, load in enumerate(loads):
@@ -135,7 +138,7 @@ def with_failure_strains(
     root: Key, materials: Sequence[Material], strains: Sequence[float | None]
 ) -> tuple[Material, ...]:
     for material, strain in zip(materials, strains, strict=True):
-        if any(strains) and not strain and (material.yield_stress or material.norton):
+        if any(strains) and not strain and (material.law.inelastic):
             raise (root / "materials" / material.name / "failure_strain").error(
                 "is missing. Damage needs it for every material that can yield or creep."
             )

@@ -2,13 +2,12 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Integral
 
 from romnet.arrays import Floats
-from romnet.errors import InputError
-from romnet.mechanics.problem import Problem
-from romnet.mechanics.random_fields import RandomFields, RandomModel
-from romnet.method.inputs import Drawn
+from romnet.errors import InputError, check_whole
+from romnet.inputs.random_fields import RandomFields, RandomModel
+from romnet.method.examples import Drawn
+from romnet.solid.problem import Problem
 
 AUTOMATIC = 0  # the `modes` of a random model that leaves them to romnet
 _MODES = (150, 300, 600, 1200)
@@ -19,17 +18,10 @@ MOST_FIELDS = 50_000_000
 
 def build_sampler(problem: Problem, model: RandomModel) -> RandomFields:
     for modes in _MODES if model.modes == AUTOMATIC else (model.modes,):
-        sampler = RandomFields.build(problem, replace(model, modes=modes))
+        sampler = RandomFields.build(problem, problem.heating, replace(model, modes=modes))
         if sampler.captured >= _ENOUGH:
             break
     return sampler
-
-
-def check_whole(name: str, value: object, least: int, most: int | None = None) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} = {value!r} is not valid. Give a whole number, {least} or more.")
-    if most is not None and int(value) > most:
-        raise InputError(f"{name} = {value} is too many. Give {most:,} at most.")
 
 
 def series(sampler: RandomFields, n: int, seed: int, stream: str, fewest: int = 0) -> Drawn:

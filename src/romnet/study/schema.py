@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
+from romnet.fem.mesh import Integration
 from romnet.formats.units import temperature_unit
-from romnet.mechanics.mesh import Integration
 from romnet.method.settings import Training
 
 MAX_STEPS = 100_000
@@ -95,6 +95,7 @@ class Material(Keys):
     hardening: Several[Hardening] = Field(default_factory=list)
     backstresses: Several[Backstress] = Field(default_factory=list)
     norton: Norton | None = None
+    law: dict[str, Coefficient] | None = None  # another than von Mises: its name and coefficients
     failure_strain: Positive | None = None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
 from romnet.study.keys import Key, listing, suggestion
 from romnet.study.schema import Place
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
+from romnet.fem.curve import Curve
 from romnet.formats import origins
 from romnet.formats.fields import Fields, FieldSource, holds_transient, open_fields
 from romnet.formats.fields.conventions import Conventions, Usual
 from romnet.formats.fields.frames import Frames
 from romnet.formats.units import converted
-from romnet.mechanics.curve import Curve
-from romnet.mechanics.problem import Problem
-from romnet.mechanics.random_fields import RandomFields, RandomModel
+from romnet.inputs.random_fields import RandomFields, RandomModel
 from romnet.method.settings import Training
+from romnet.solid.problem import Problem
 from romnet.study.keys import Key, read_toml, validated
 from romnet.study.problems import build_problem
 from romnet.study.sampling import build_sampler, series

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from romnet.arrays import Floats
+from romnet.fem.curve import RAMP
 from romnet.formats.units import ABSOLUTE_ZERO, may_be_room_kelvin
-from romnet.mechanics.curve import RAMP
-from romnet.mechanics.problem import Heating, Problem
-from romnet.mechanics.random_fields import RandomModel
+from romnet.inputs.random_fields import RandomModel
+from romnet.inputs.temperature import Heating
+from romnet.solid.problem import Problem
 from romnet.study import schema
 from romnet.study.history import Timeline
 from romnet.study.keys import Key

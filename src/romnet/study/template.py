@@ -9,7 +9,7 @@ import numpy as np
 from romnet.errors import InputError
 from romnet.formats.atomic import replacing
 from romnet.formats.deck.cards import read_cards
-from romnet.formats.deck.units import deck_unit
+from romnet.formats.deck.steps.implied_unit import deck_unit
 from romnet.study.describe import describe
 from romnet.study.keys import toml_text
 

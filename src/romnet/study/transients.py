@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.formats.deck.reading import Deck
-from romnet.formats.deck.transient import hats
+from romnet.fem.curve import Curve
+from romnet.formats.deck.deck_reader import Deck
+from romnet.formats.deck.steps.transient_frames import hats
 from romnet.formats.fields import holds_transient
-from romnet.mechanics.curve import Curve
-from romnet.mechanics.problem import Heating, Problem
+from romnet.inputs.temperature import Heating
+from romnet.solid.problem import Problem
 from romnet.study import schema
 from romnet.study.keys import Key
 from romnet.study.nodal import NodalValues

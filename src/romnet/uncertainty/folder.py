@@ -13,12 +13,14 @@ import cloudpickle
 from filelock import FileLock, Timeout
 
 from romnet.errors import InputError
-from romnet.formats import archive, origins
+from romnet.formats import origins
 from romnet.formats.atomic import check_room, check_writable, replacing_several
-from romnet.method.montecarlo import Moments
+from romnet.storage import archive
+from romnet.uncertainty.statistics import Moments
 from romnet.uncertainty.tally import Sums, Tally
 
 OUTPUTS = ("samples.csv", "fields.vtu", "worst.npy", "report.html", "summary.json")
+_KINDS = [archive.Kind.mirroring(cls) for cls in (Tally, Sums, Moments)]
 _WORK = ".romnet-uq"
 _PAUSE_SECONDS = 10  # between checkpoints: the most that a kill loses
 # What a field takes of samples.csv and the checkpoint at the least, and more for each quantity.
@@ -83,7 +85,7 @@ class Checkpoint:
     def __init__(self, folder: Path, key: str) -> None:
         self.path = folder / _WORK / f"{key}.h5"
         try:
-            self.tally: Tally = archive.read_archive(self.path, (Tally, Sums, Moments))
+            self.tally: Tally = archive.read_archive(self.path, _KINDS)
         except archive.DamagedArchive:  # or absent: the work is done again
             self.tally = Tally()
         self._saved, self._time = self.tally, time.monotonic()
@@ -95,7 +97,7 @@ class Checkpoint:
 
     def save(self) -> None:
         if self.tally is not self._saved:
-            archive.write_archive(self.path, self.tally, {})
+            archive.write_archive(self.path, self.tally, _KINDS, {})
             self._saved, self._time = self.tally, time.monotonic()
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
+from romnet.fem.mesh import Mesh
 from romnet.formats.results import Points
-from romnet.mechanics.mesh import Mesh
-from romnet.mechanics.results import Results
-from romnet.method.montecarlo import Moments
 from romnet.method.predictor import FULL
-from romnet.uncertainty.quantities import Quantity
+from romnet.quantities.results import Results
+from romnet.uncertainty.measures import Quantity
+from romnet.uncertainty.statistics import Moments
 
 Maps = dict[str, Floats]
 # Shares of the limit at which passes are counted, since the bias is known only afterwards.

@@ -23,7 +23,7 @@ from numpy.testing import assert_allclose
 from problems import solve
 
 from romnet.formats.deck import read_deck
-from romnet.formats.deck.writing import write_deck
+from romnet.formats.deck.export.deck_writer import write_deck
 
 ELASTIC_BAR = bar() + STEEL + SECTION
 PLASTIC_BAR = bar() + STEEL + PLASTIC + SECTION

@@ -26,7 +26,9 @@ def rows(*columns):
 
 
 def parameters(material, temperature=0):
-    return [(one.modulus(temperature), one.recall(temperature)) for one in material.backstresses]
+    return [
+        (one.modulus(temperature), one.recall(temperature)) for one in material.law.backstresses
+    ]
 
 
 def rising(modulus, recall):
@@ -66,7 +68,7 @@ def test_a_stabilized_cycle_gives_back_its_backstress_and_radius(tmp_path):
         law += rows(stress, strains, strains[-1], 20)
     (material,) = problem(tmp_path, law).materials
     assert_allclose(parameters(material), [(3e4, 150)], rtol=1e-5)
-    assert_allclose(material.yield_stress(20), 250)
+    assert_allclose(material.law.yield_stress(20), 250)
 
 
 def test_parameters_of_many_backstresses_go_on_over_lines(tmp_path):

@@ -9,17 +9,20 @@ from decks import ccx, gap, needs_ccx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import solve
+from problems import changed, solve, steel
 
 import romnet
 from romnet.errors import InputError, SolveError
+from romnet.fem.conditions import Gravity, Scaled, Support, Traction
+from romnet.fem.curve import RAMP, Curve
 from romnet.formats.deck import read_deck, unsupported_keywords, write_deck
 from romnet.formats.deck.calculix import run_calculix
-from romnet.formats.deck.text import real
-from romnet.formats.deck.writing import deck_paths
-from romnet.mechanics.curve import RAMP, Curve
-from romnet.mechanics.material import Backstress, Expansion, Material, Norton, Voce
-from romnet.mechanics.problem import Gravity, Heating, Problem, Scaled, Support, Traction
+from romnet.formats.deck.export.deck_writer import deck_paths
+from romnet.formats.deck.export.text import real
+from romnet.inputs.temperature import Heating
+from romnet.materials.material import Expansion
+from romnet.materials.von_mises import Backstress, Norton, Voce
+from romnet.solid.problem import Problem
 
 ONE = Curve.constant
 
@@ -32,8 +35,7 @@ def pulled(kind="tet10", force=10.0, **laws):
     """A hot bar, clamped at one end and pulled askew at the other."""
     mesh = box(kind, (2, 1, 1), size=(2, 1, 1))
     near, far = (np.flatnonzero(mesh.xyz[:, 0] == x) for x in (0, 2))
-    material = Material(
-        name="steel",
+    material = steel(
         young_modulus=hot(2e5, 1e5),
         poisson_ratio=ONE(0.3),
         expansion=Expansion("secant", hot(1e-5, 1.4e-5), 20),
@@ -44,7 +46,7 @@ def pulled(kind="tet10", force=10.0, **laws):
     pull = Scaled(np.full(len(far), 0.03), RAMP)
     return Problem(
         mesh=mesh,
-        materials=(replace(material, **laws),),
+        materials=(changed(material, **laws),),
         element_material=np.zeros(len(mesh.element_ids), int),
         supports=(
             *(Support("clamp", near, np.tile(axis, (len(near), 1))) for axis in np.eye(3)),

@@ -7,8 +7,8 @@ from boxes import KINDS, box, faces_on, together
 from numpy.testing import assert_allclose, assert_array_equal
 
 from romnet.errors import InputError
+from romnet.formats.mesh_checks import checked, mirror_order
 from romnet.formats.meshes.cells import Cells, assemble
-from romnet.formats.meshes.checks import checked, mirror_order
 
 SOURCE = Path("part.msh")
 

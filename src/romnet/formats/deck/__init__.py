@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from romnet.formats.deck.reading import read_deck, read_deck_mesh, unsupported_keywords
+from romnet.formats.deck.deck_reader import read_deck, read_deck_mesh, unsupported_keywords
 
 if TYPE_CHECKING:
-    from romnet.formats.deck.writing import write_deck
+    from romnet.formats.deck.export.deck_writer import write_deck
 
 __all__ = ["read_deck", "read_deck_mesh", "unsupported_keywords", "write_deck"]
 
@@ -14,6 +14,6 @@ def __getattr__(name: str) -> object:
     """The writer loads Numba, which reading need not wait for."""
     if name != "write_deck":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from romnet.formats.deck.writing import write_deck
+    from romnet.formats.deck.export.deck_writer import write_deck
 
     return write_deck

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from romnet import threads
 from romnet.arrays import Floats
+from romnet.compute import threads
 from romnet.errors import InputError, SolveError
-from romnet.formats.deck.writing import write_deck
+from romnet.fem.mesh import Mesh
+from romnet.formats.deck.export.deck_writer import write_deck
 from romnet.formats.frd import read_frd
-from romnet.mechanics.mesh import Mesh
-from romnet.mechanics.problem import Problem
+from romnet.solid.problem import Problem
 
 _WATCH_SECONDS = 0.2  # between looks at whether the run is still wanted
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.names import (
+from romnet.formats.fields.labels import (
     NODE,
     TIME,
     Kind,

@@ -6,9 +6,9 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
+from romnet.fem.mesh import Mesh
 from romnet.formats.fields.source import Source
 from romnet.formats.units import ABSOLUTE_ZERO, converted
-from romnet.mechanics.mesh import Mesh
 
 _SHIFT = -ABSOLUTE_ZERO["C"]
 # Fields match the study's own if their means differ by less than this share of its rise above the

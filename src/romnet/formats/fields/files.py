@@ -18,8 +18,8 @@ import numpy as np
 
 from romnet.errors import InputError
 from romnet.formats.fields.columns import open_table
-from romnet.formats.fields.grids import open_grid, open_series, series_files
-from romnet.formats.fields.results import open_frd
+from romnet.formats.fields.frd_fields import open_frd
+from romnet.formats.fields.grid_fields import open_grid, open_series, series_files
 from romnet.formats.fields.source import Source, natural
 from romnet.formats.fields.stored import open_hdf5, open_memory, open_npy, open_npz
 

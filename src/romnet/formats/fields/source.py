@@ -8,8 +8,8 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.names import Label
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
+from romnet.formats.fields.labels import Label
 
 
 @dataclass(frozen=True, eq=False)

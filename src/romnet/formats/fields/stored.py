@@ -14,7 +14,7 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.names import NODE, TIME, Label, choose, common_unit, label, named
+from romnet.formats.fields.labels import NODE, TIME, Label, choose, common_unit, label, named
 from romnet.formats.fields.source import Source, Times, natural, stamped, whole_numbers
 from romnet.formats.meshes.hdf5 import as_text, attribute, check_written, open_hdf5_file
 

@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.meshes.checks import listed, refuse_repeats
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.shapes import SHAPES
+from romnet.fem.mesh import Block, Mesh
+from romnet.fem.shapes import SHAPES
+from romnet.formats.mesh_checks import listed, refuse_repeats
 
 _FACES = ("tri", "quad")
 _SOLIDS = {"tet": "tetrahedron", "hex": "hexahedron", "wedge": "wedge", "pyramid": "pyramid"}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
+from romnet.fem.mesh import Mesh
 from romnet.formats.meshes.cells import (
     Cells,
     Numbering,
@@ -21,7 +22,6 @@ from romnet.formats.meshes.cells import (
     rows_by_value,
     run_length,
 )
-from romnet.mechanics.mesh import Mesh
 
 # Family: its dimension, and the number of nodes of each of Gmsh's element types.
 _FAMILIES = {

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
+from romnet.fem.mesh import Mesh
+from romnet.formats.mesh_checks import checked
 from romnet.formats.meshes.cells import Cells, assemble
-from romnet.formats.meshes.checks import checked
-from romnet.mechanics.mesh import Mesh
 
 # Arrays that hold the user's numbers, in lower case and without separators.
 NODE_NUMBERS = ("nodeid", "nodeids", "pedigreenodeid", "globalnodeid", "ansysnodenum", "nid")

@@ -8,11 +8,11 @@ import numpy as np
 
 from romnet.arrays import Ints
 from romnet.errors import InputError
+from romnet.fem.mesh import Mesh
+from romnet.fem.shapes import SHAPES
+from romnet.formats.mesh_checks import mirror_order
 from romnet.formats.meshes.cells import Cells, assemble, rows_by_value
-from romnet.formats.meshes.checks import mirror_order
 from romnet.formats.meshes.hdf5 import open_hdf5_file, stored
-from romnet.mechanics.mesh import Mesh
-from romnet.mechanics.shapes import SHAPES
 
 _TYPES = {
     name: (family, size)

@@ -7,11 +7,11 @@ import numpy as np
 
 from romnet.arrays import Ints
 from romnet.errors import InputError
+from romnet.fem.mesh import Mesh
+from romnet.fem.shapes import SHAPES
 from romnet.formats.meshes.bulk import Bulk
 from romnet.formats.meshes.cells import Cells, Numbering, assemble, middle_order, rows_by_value
 from romnet.formats.meshes.nastran_grids import Grids
-from romnet.mechanics.mesh import Mesh
-from romnet.mechanics.shapes import SHAPES
 
 # Card: family, number of corners, most nodes.
 ELEMENTS = {

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from romnet.arrays import Ints
-from romnet.formats.meshes.attachments import (
+from romnet.fem.mesh import Mesh
+from romnet.formats.attachments import (
     ELEMENT_REMEDY,
     TIE_REMEDY,
     Attachments,
@@ -19,7 +20,6 @@ from romnet.formats.meshes.bulk import Bulk
 from romnet.formats.meshes.nastran import ELEMENTS, SHELLS
 from romnet.formats.meshes.nastran_grids import Grids
 from romnet.formats.meshes.nastran_links import LINKS, constraints, link_equations
-from romnet.mechanics.mesh import Mesh
 
 _BEAMS = "CBAR", "CBEAM", "CROD", "CTUBE"
 _BEAM_PROPERTIES = (

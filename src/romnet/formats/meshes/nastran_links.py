@@ -7,10 +7,10 @@ import numpy as np
 
 from romnet.arrays import Ints
 from romnet.errors import InputError
+from romnet.fem.conditions import Equations
+from romnet.fem.links import Links, Members
 from romnet.formats.meshes.bulk import Bulk, Fields
 from romnet.formats.meshes.nastran_grids import Grids
-from romnet.mechanics.links import Links, Members
-from romnet.mechanics.problem import Equations
 
 LINKS = "RBE2", "RBE1", "RBAR", "RBAR1", "RJOINT", "RTRPLT", "RROD", "RBE3", "MPC"
 _ALL = range(6)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.mechanics.mesh import Block, Mesh
-from romnet.mechanics.results import Results
+from romnet.fem.mesh import Block, Mesh
+from romnet.quantities.results import Results
 
 _MOST_POINTS = 64  # of one element
 

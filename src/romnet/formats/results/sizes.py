@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from romnet.mechanics.mesh import Mesh
+from romnet.fem.mesh import Mesh
 
 _ROW_BYTES = 50  # of a table, at the least
 

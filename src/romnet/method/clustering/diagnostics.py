@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from romnet.arrays import Floats, Ints
-from romnet.method.clustering.checks import check_shape, finite_rows
+from romnet.method.clustering.argument_checks import check_shape, finite_rows
 from romnet.method.clustering.dissimilarity import as_snapshots, dissimilarities
 from romnet.method.clustering.medoids import Clustering, find_medoids
 

@@ -18,13 +18,17 @@ from numpy.typing import ArrayLike
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.method.clustering.checks import check_choice, check_shape, finite_rows
+from romnet.method.clustering.argument_checks import (
+    ROUNDING,
+    check_choice,
+    check_shape,
+    finite_rows,
+)
 
 Measure = Literal["grassmann", "sine", "euclidean"]
 Tile = Callable[[slice, slice], Floats]  # rows and columns to that part of the matrix
 
 RANK_TOLERANCE = 1e-5  # above the noise of snapshots that were computed in single precision
-ROUNDING = 1e-13  # a squared distance between unit vectors below this is zero
 _TILE = 1024  # snapshots along each side of a tile
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError, SolveError
-from romnet.method.clustering.checks import check_choice, check_counts
+from romnet.method.clustering.argument_checks import check_choice, check_counts
 from romnet.method.clustering.dissimilarity import (
     RANK_TOLERANCE,
     Measure,

@@ -10,6 +10,7 @@ done again in float64, so that every dissimilarity is right to about 1e-4 of its
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import DTypeLike
 
 from romnet.arrays import Floats, Ints
-from romnet.method.clustering.dissimilarity import ROUNDING, Tile
+from romnet.method.clustering.argument_checks import ROUNDING
 
 _CLOSE = 5e-3  # squared dissimilarity over |Ei| |Ej| below which a pair is done again
 
@@ -38,7 +39,9 @@ class _Centred:
     norms: Floats  # |E|, (fields,)
 
 
-def plane_tiles(a: Floats, a_rank: Ints, b: Floats, b_rank: Ints, *, sine: bool) -> Tile:
+def plane_tiles(
+    a: Floats, a_rank: Ints, b: Floats, b_rank: Ints, *, sine: bool
+) -> Callable[[slice, slice], Floats]:
     """Return the tiles between orthonormal bases (fields, 2, coordinates), padded with zeros."""
     precision = np.float32 if a is b else np.float64
     target = b[b_rank.argmax()]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
 from romnet.arrays import Floats, Ints
-from romnet.method.clustering.checks import check_shape, finite_rows
+from romnet.method.clustering.argument_checks import check_shape, finite_rows
 
 _LAYOUTS = {2: "(fields, values)", 3: "(fields, nx, ny)", 4: "(fields, nx, ny, nz)"}
 

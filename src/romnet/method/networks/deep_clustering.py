@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from romnet.arrays import Floats
-from romnet.method.clustering.checks import check_counts, check_shape
+from romnet.method.clustering.argument_checks import check_counts, check_shape
 from romnet.method.clustering.dissimilarity import (
     RANK_TOLERANCE,
     Measure,
@@ -37,7 +37,7 @@ class DeepClustering(Classifier):
     def encode(self, x: ArrayLike) -> Floats:
         """Return (fields, latent): points whose distances estimate the dissimilarities."""
         from romnet.method.networks.architectures import convolutional
-        from romnet.method.networks.training import outputs
+        from romnet.method.networks.fitting import outputs
 
         images = self.standardise(x)
         build = partial(convolutional, images.shape[1:], self.medoids.shape[1], _WIDTH)
@@ -69,7 +69,7 @@ def fit_deep_clustering(
     """
     import torch
 
-    from romnet.method.networks import training
+    from romnet.method.networks import fitting
     from romnet.method.networks.architectures import convolutional
 
     check_counts(latent=latent)
@@ -80,26 +80,26 @@ def fit_deep_clustering(
     check_shape(stacks, "snapshots", (len(x), *stacks.shape[1:]))
     between = partial(dissimilarities, measure=measure, rank_tolerance=rank_tolerance)
     standardise, scale = Standardiser.of(x), float(distances.mean()) or 1.0
-    inputs, valid_inputs = (training.tensor(standardise(v)) for v in (x, x_valid))
-    targets, valid_targets = (training.tensor(d / scale) for d in (distances, distances_valid))
+    inputs, valid_inputs = (fitting.tensor(standardise(v)) for v in (x, x_valid))
+    targets, valid_targets = (fitting.tensor(d / scale) for d in (distances, distances_valid))
 
     def stress(a: torch.Tensor, b: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         return ((a[:, None] - b).norm(dim=2) - target).square().mean()
 
     def batch_loss(rows: torch.Tensor) -> torch.Tensor:
         codes = encoder(inputs[rows])
-        pairs = training.tensor(between(stacks[rows.cpu().numpy()]) / scale)
+        pairs = fitting.tensor(between(stacks[rows.cpu().numpy()]) / scale)
         return stress(codes, codes, pairs) + stress(codes, medoids.weight, targets[rows])
 
-    with training.seeded(seed):
+    with fitting.seeded(seed):
         encoder = convolutional(x.shape[1:], latent, _WIDTH)
         medoids = torch.nn.Embedding(distances.shape[1], latent)
         torch.nn.init.normal_(medoids.weight, std=0.1)
-        training.train(
+        fitting.train(
             torch.nn.ModuleList([encoder, medoids]),
             len(x),
             batch_loss,
-            lambda: stress(training.evaluate(encoder, valid_inputs), medoids.weight, valid_targets),
+            lambda: stress(fitting.evaluate(encoder, valid_inputs), medoids.weight, valid_targets),
             epochs=epochs,
             batch=64,
             rate=5e-3,
@@ -107,9 +107,9 @@ def fit_deep_clustering(
             advance=advance,
         )
 
-    places = scale * training.weights_of(medoids)["weight"].astype(np.float64)
-    codes = scale * training.evaluate(encoder, valid_inputs).cpu().numpy()
+    places = scale * fitting.weights_of(medoids)["weight"].astype(np.float64)
+    codes = scale * fitting.evaluate(encoder, valid_inputs).cpu().numpy()
     logits = -scipy.spatial.distance.cdist(codes, places, "sqeuclidean")
     temperature = fit_temperature(logits, distances_valid.argmin(axis=1))
-    weights = training.weights_of(encoder)
+    weights = fitting.weights_of(encoder)
     return DeepClustering(("encoder",), standardise, weights, scale, places, temperature)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from romnet.arrays import Floats
-from romnet.method.clustering.checks import check_counts
+from romnet.method.clustering.argument_checks import check_counts
 from romnet.method.networks.classifier import Classifier, examples, fit_temperature, member_seeds
 from romnet.method.networks.perceptron import Perceptron, fit_regression
 

@@ -40,7 +40,7 @@ class PaperEnsemble(Classifier):
 
     def member_probabilities(self, x: ArrayLike) -> Floats:
         from romnet.method.networks.architectures import IMAGE_NETWORKS
-        from romnet.method.networks.training import outputs
+        from romnet.method.networks.fitting import outputs
 
         images = self.standardise(x)
         logits = [
@@ -65,7 +65,7 @@ def fit_paper_ensemble(
     advance: Callable[[], None] | None = None,
 ) -> PaperEnsemble:
     """Train on images, (fields, nx, ny) or (fields, nx, ny, nz), and the nearest medoids alone."""
-    from romnet.method.networks import training
+    from romnet.method.networks import fitting
     from romnet.method.networks.architectures import IMAGE_NETWORKS
 
     x, distances, x_valid, distances_valid = examples(
@@ -76,12 +76,12 @@ def fit_paper_ensemble(
     designs = list(product(ARCHITECTURES, LOSSES))
     names, members = [], []
     for ((kind, width), loss), own in zip(designs, member_seeds(seed, len(designs)), strict=True):
-        with training.seeded(own):
+        with fitting.seeded(own):
             network = IMAGE_NETWORKS[kind](x.shape[1:], clusters, width)
             rate = 1e-3 if kind == "fully connected" else 5e-3
             train_on_labels(network, *data, loss=loss, rate=rate, epochs=epochs, advance=advance)
         names.append(f"{kind} {width}, {loss}")
-        members.append(ImageNetwork(kind, width, training.weights_of(network)))
+        members.append(ImageNetwork(kind, width, fitting.weights_of(network)))
     return PaperEnsemble(tuple(names), clusters, standardise, tuple(members))
 
 
@@ -100,22 +100,20 @@ def train_on_labels(
     """Train a network with Adam to give the logits of the nearest medoid."""
     import torch
 
-    from romnet.method.networks import training
+    from romnet.method.networks import fitting
     from romnet.method.networks.architectures import classification_loss
 
     counts = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
-    measure = partial(
-        classification_loss, loss, shares=training.tensor(counts.clip(min=1) / len(x))
-    )
-    inputs, valid_inputs = training.tensor(x), training.tensor(x_valid)
+    measure = partial(classification_loss, loss, shares=fitting.tensor(counts.clip(min=1) / len(x)))
+    inputs, valid_inputs = fitting.tensor(x), fitting.tensor(x_valid)
     labels, valid_labels = (
         torch.tensor(d.argmin(axis=1), device=inputs.device) for d in (distances, distances_valid)
     )
-    training.train(
+    fitting.train(
         network,
         len(x),
         lambda rows: measure(network(inputs[rows]), labels[rows]),
-        lambda: measure(training.evaluate(network, valid_inputs), valid_labels),
+        lambda: measure(fitting.evaluate(network, valid_inputs), valid_labels),
         epochs=epochs,
         batch=64,
         rate=rate,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romnet.arrays import Floats
-from romnet.method.clustering.checks import check_counts, check_shape, finite_rows
+from romnet.method.clustering.argument_checks import check_counts, check_shape, finite_rows
 
 _RATE = 7e-3
 _SHRINKAGE = 2.0  # weight decay times the sum of the learning rates
@@ -51,7 +51,7 @@ def fit_regression(
     Inputs keep their relative sizes, so that those which vary most count most, as suits principal
     components. The epoch that does best on the validation rows is kept.
     """
-    from romnet.method.networks import training
+    from romnet.method.networks import fitting
     from romnet.method.networks.architectures import Regressor
 
     check_counts(width=width, depth=depth, epochs=epochs)
@@ -64,17 +64,17 @@ def fit_regression(
     y_mean = y.mean(axis=0, dtype=np.float64)
     x_scale = float(np.sqrt(x.var(axis=0, dtype=np.float64).sum())) / _INPUT_NORM or 1.0
     y_scale = float(np.sqrt(y.var(axis=0, dtype=np.float64).sum()))
-    inputs, valid_inputs = (training.tensor((v - x_mean) / x_scale) for v in (x, x_valid))
-    targets, valid_targets = (training.tensor((v - y_mean) / (y_scale or 1)) for v in (y, y_valid))
+    inputs, valid_inputs = (fitting.tensor((v - x_mean) / x_scale) for v in (x, x_valid))
+    targets, valid_targets = (fitting.tensor((v - y_mean) / (y_scale or 1)) for v in (y, y_valid))
 
     batch = int(np.clip(len(x) // 50, 64, 512))
-    with training.seeded(seed), training.one_thread():
+    with fitting.seeded(seed), fitting.one_thread():
         network = Regressor(x.shape[1], y.shape[1], width, depth)
-        training.train(
+        fitting.train(
             network,
             len(x),
             lambda rows: (network(inputs[rows]) - targets[rows]).norm(dim=1).mean(),
-            lambda: (training.evaluate(network, valid_inputs) - valid_targets).norm(dim=1).mean(),
+            lambda: (fitting.evaluate(network, valid_inputs) - valid_targets).norm(dim=1).mean(),
             epochs=epochs,
             batch=batch,
             rate=_RATE,
@@ -82,7 +82,7 @@ def fit_regression(
             advance=advance,
         )
 
-    state = training.weights_of(network)
+    state = fitting.weights_of(network)
     weights = [state[f"layers.{i}.weight"].T for i in range(depth + 1)]
     biases = [state[f"layers.{i}.bias"] for i in range(depth + 1)]
     weights[0] = weights[0] / x_scale

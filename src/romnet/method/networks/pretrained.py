@@ -25,8 +25,8 @@ class FineTuned(Classifier):
     weights: dict[str, Floats]
 
     def member_probabilities(self, x: ArrayLike) -> Floats:
+        from romnet.method.networks.fitting import outputs
         from romnet.method.networks.resnet import untrained
-        from romnet.method.networks.training import outputs
 
         build = partial(untrained, self.config, self.clusters)
         return softmax(outputs(build, self.weights, self.standardise(x)), axis=1)[None]
@@ -44,18 +44,18 @@ def fit_pretrained(
     advance: Callable[[], None] | None = None,
 ) -> FineTuned:
     """Fine-tune on images, (fields, nx, ny). `source` names a ResNet on the hub, or a folder."""
-    from romnet.method.networks import resnet, training
+    from romnet.method.networks import fitting, resnet
 
     x, distances, x_valid, distances_valid = examples(x, distances, x_valid, distances_valid, (3,))
     if len(x) < 2:
         raise InputError("Fine-tuning got one training image. Give at least two.")
     standardise, clusters = Standardiser.of(x), distances.shape[1]
     data = standardise(x), distances, standardise(x_valid), distances_valid
-    with training.seeded(seed):
+    with fitting.seeded(seed):
         network = resnet.pretrained(source, clusters)
         train_on_labels(
             network, *data, loss="cross-entropy", rate=1e-4, epochs=epochs, advance=advance
         )
     config = network.backbone.config.to_json_string()
-    weights = training.weights_of(network)
+    weights = fitting.weights_of(network)
     return FineTuned(("fine-tuned ResNet",), clusters, standardise, config, weights)

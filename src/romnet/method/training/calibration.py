@@ -5,20 +5,20 @@ import scipy  # which loads `optimize` only when it is used
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, SolveError
-from romnet.method.features import Components
+from romnet.method.features import PrincipalComponents
+from romnet.method.net import Calibration, Selector, TrainingRange
 from romnet.method.predictor import solve_locally
 from romnet.method.protocol import Checking
-from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import Calibration, Scope, Selector
-from romnet.method.solvers import Solvers
-from romnet.method.training.checking import SIZING_INPUTS, guesses, sizing_inputs
+from romnet.method.reduction.reduced_solver import ReducedModel
+from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.run import Run
+from romnet.method.training.sizing import SIZING_INPUTS, guesses, sizing_inputs
 
 _ORDINARY, _EXAGGERATED = 24, 16
 RESERVED = SIZING_INPUTS + _ORDINARY + _EXAGGERATED  # validation inputs that nothing is fitted on
 _FLATTEST, _STEEPEST = 0.5, 1.5  # powers of the indicator
 _EQUALITY = 1.0  # the weight of equal shares: about that of ten more inputs
-_SCOPE_INPUTS = 500
+_RANGE_INPUTS = 500
 # Beyond so many deviations an input is unusual. A check costs as much as a few dozen predictions,
 # so no more than a few ordinary inputs in a thousand should be.
 _ORDINARY_DEVIATIONS = 4.5
@@ -72,16 +72,18 @@ def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Cali
     return Calibration(float(scale), typical, power, float(scatter), shares)
 
 
-def find_scope(run: Run, features: Components) -> Scope | None:
+def find_training_range(run: Run, features: PrincipalComponents) -> TrainingRange | None:
     if not isinstance(run.physics, Checking):
         return None
     inputs = sizing_inputs(run)
     solutions = list(run.solutions(inputs, "Full solves to check"))
     with run.progress("Probes of the error", None):
         probes = run.physics.build_probes(inputs, solutions)
-    others = run.examples.pool[run.examples.validation[:_SCOPE_INPUTS]]
+    others = run.examples.pool[run.examples.validation[:_RANGE_INPUTS]]
     distances = features.distances(others, features(others))
-    return Scope(probes, distances.mean(axis=0) + _ORDINARY_DEVIATIONS * distances.std(axis=0))
+    return TrainingRange(
+        probes, distances.mean(axis=0) + _ORDINARY_DEVIATIONS * distances.std(axis=0)
+    )
 
 
 def calibrate(

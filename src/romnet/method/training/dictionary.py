@@ -6,17 +6,17 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.method.clustering import Clustering
+from romnet.method.net import Selector
 from romnet.method.pod import Pod, principal_axes
 from romnet.method.predictor import solve_locally
-from romnet.method.reduced import ReducedModel, Space
-from romnet.method.romnet import Selector
-from romnet.method.solvers import Solvers
-from romnet.method.training.building import Builder, fitted_inputs
-from romnet.method.training.checking import Check, sizing_inputs
+from romnet.method.reduction.reduced_solver import ReducedModel, ReducedSpace
+from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.enrichment import MOST_MODES, ROUNDING, increments
+from romnet.method.training.hyper_reduction import Builder, fitted_inputs
 from romnet.method.training.master import Master
 from romnet.method.training.offset import Trajectories
 from romnet.method.training.run import Run
+from romnet.method.training.sizing import Check, sizing_inputs
 
 _WORTHWHILE = 0.85  # of the master's modes: a larger local model gains too little
 _FEWEST_MODES = 12  # fewer save no time, and leave no margin for an input in the wrong cluster
@@ -125,11 +125,11 @@ def train_dictionary(
     return found or Dictionary(None, *_measure(run, solvers, selector, (master.model,)))
 
 
-def extended(space: Space, modes: Floats | None) -> Space:
+def extended(space: ReducedSpace, modes: Floats | None) -> ReducedSpace:
     return (
         space
         if modes is None
-        else Space(np.vstack([space.vectors, modes]), space.steps, space.sizes)
+        else ReducedSpace(np.vstack([space.vectors, modes]), space.steps, space.sizes)
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.method.pod import Pod
-from romnet.method.reduced import ReducedModel, Space
-from romnet.method.solvers import Solvers
-from romnet.method.training.building import Builder, fitted_inputs
-from romnet.method.training.checking import Check, guesses, solve_all
+from romnet.method.reduction.reduced_solver import ReducedModel, ReducedSpace
+from romnet.method.reduction.solvers import Solvers
+from romnet.method.training.hyper_reduction import Builder, fitted_inputs
 from romnet.method.training.run import Run
+from romnet.method.training.sizing import Check, guesses, solve_all
 
 MOST_MODES = 2000
 ROUNDING = 3e-5  # of the largest solution: smaller modes are noise
@@ -52,8 +52,8 @@ class Enrichment:
         """Later modes fit the snapshots rather than the next input."""
         return min(MOST_MODES, int(len(self.chosen) * max(2.5, self.physics.steps / 6)))
 
-    def space(self, modes: int) -> Space:
-        return Space(
+    def space(self, modes: int) -> ReducedSpace:
+        return ReducedSpace(
             np.vstack([self.centres, self.pod.modes[:modes]]), self.physics.steps, self.sizes
         )
 
@@ -93,7 +93,7 @@ class Enrichment:
                 return
             self.tolerance /= 2
 
-    def add(self, count: int, solvers: Solvers, scout: ReducedModel) -> None:
+    def add(self, count: int, solvers: Solvers, coarse_model: ReducedModel) -> None:
         """Solve the inputs with the largest indicators, among some that were not yet looked at."""
         run, training = self.run, self.run.examples.training
         unused = np.roll(training, -self.tried)
@@ -103,7 +103,7 @@ class Enrichment:
             indicators = []
             for part in np.array_split(pool, -(-len(pool) // 128)):
                 coordinates, converged = solve_all(
-                    solvers, scout, inputs := run.examples.pool[part]
+                    solvers, coarse_model, inputs := run.examples.pool[part]
                 )
                 indicators.append(
                     np.where(converged, solvers.recover(inputs, coordinates)[1], np.inf)
@@ -114,6 +114,8 @@ class Enrichment:
         if name not in run.store:  # a run that resumes must make the same choice, to the last bit
             run.store[name] = worst()
         inputs = run.examples.pool[new := run.store[name]]
-        run.solutions(inputs, "Full solves", guesses(solvers, *solve_all(solvers, scout, inputs)))
+        run.solutions(
+            inputs, "Full solves", guesses(solvers, *solve_all(solvers, coarse_model, inputs))
+        )
         self.chosen, self.tried = np.r_[self.chosen, new], self.tried + len(pool)
         self.absorb(inputs)

@@ -6,14 +6,14 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.method import networks, subspaces
+from romnet.method import networks, simplified
 from romnet.method.clustering import Clustering, Measure, cluster
-from romnet.method.features import Components
-from romnet.method.inputs import Subset, batches
+from romnet.method.examples import Subset, batches
+from romnet.method.features import PrincipalComponents
+from romnet.method.net import SimplifiedModel
 from romnet.method.pod import Pod, principal_axes
 from romnet.method.protocol import Physics, images
-from romnet.method.romnet import Labeller
-from romnet.method.solvers import Solvers
+from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.master import Master
 from romnet.method.training.run import Run
 
@@ -27,9 +27,9 @@ _EXAMPLES_SEEN = 1_200_000  # by a network in all its epochs
 class Simulations:
     """For each of `Examples.all`."""
 
-    labeller: Labeller
+    simplified_model: SimplifiedModel
     features: Floats
-    coordinates: Floats  # the scout's
+    coordinates: Floats  # the coarse model's
     snapshots: Floats
 
 
@@ -41,29 +41,33 @@ def _simplified(physics: Physics, value: Floats) -> Floats:
     return physics.simplified(value)
 
 
-def _labeller(run: Run, master: Master) -> Labeller:
+def _simplified_model(run: Run, master: Master) -> SimplifiedModel:
     settings, physics = run.settings, run.physics
     if settings.dissimilarity == "input":
-        return Labeller(master.scout, (), np.empty(0), "input")
+        return SimplifiedModel(master.coarse_model, (), np.empty(0), "input")
     if settings.simplified.solver == "full":
         inputs = run.examples.pool[run.examples.training[:_BASIS_INPUTS]]
         rows = np.concatenate(list(run.workers.map(_simplified, physics, inputs, len(inputs))))
         basis = Pod.empty(rows.shape[1]).updated(rows, lambda x: x, len(rows), 1e-6)
-        return Labeller(master.scout, (), basis.modes, "physics")
-    vectors = master.space.leading(master.scout.size).vectors.astype(float)
+        return SimplifiedModel(master.coarse_model, (), basis.modes, "physics")
+    vectors = master.space.leading(master.coarse_model.size).vectors.astype(float)
     values, axes = principal_axes(vectors @ vectors.T, len(vectors), 1e-7)
     kept = settings.simplified.kept_of(physics.steps)
-    return Labeller(master.scout, kept, (axes.T * values).astype(np.float32), "scout")
+    return SimplifiedModel(
+        master.coarse_model, kept, (axes.T * values).astype(np.float32), "coarse_model"
+    )
 
 
-def _simulate(shared: tuple[Solvers, Labeller, Components], inputs: Floats) -> tuple[Floats, ...]:
-    solvers, labeller, components = shared
+def _simulate(
+    shared: tuple[Solvers, SimplifiedModel, PrincipalComponents], inputs: Floats
+) -> tuple[Floats, ...]:
+    solvers, simplified_model, components = shared
     features = components(inputs)
-    coordinates = subspaces.trajectories(solvers[labeller.scout], inputs)
+    coordinates = simplified.trajectories(solvers[simplified_model.coarse_model], inputs)
     return (
         features,
         coordinates,
-        subspaces.snapshots(solvers.physics, labeller, inputs, features, coordinates),
+        simplified.snapshots(solvers.physics, simplified_model, inputs, features, coordinates),
     )
 
 
@@ -74,10 +78,14 @@ def _apart(run: Run) -> list[Ints]:
     return [rows for rows in stretches if len(rows)]
 
 
-def simulate(run: Run, master: Master, components: Components) -> Simulations:
-    inputs, labeller = run.examples.all, _labeller(run, master)
-    shared = Solvers(run.physics, master.space.leading(master.scout.size)), labeller, components
-    size, parts = 16 if labeller.route == "physics" else _BATCH, []
+def simulate(run: Run, master: Master, components: PrincipalComponents) -> Simulations:
+    inputs, simplified_model = run.examples.all, _simplified_model(run, master)
+    shared = (
+        Solvers(run.physics, master.space.leading(master.coarse_model.size)),
+        simplified_model,
+        components,
+    )
+    size, parts = 16 if simplified_model.route == "physics" else _BATCH, []
     jobs = [
         rows[start : start + size] for rows in _apart(run) for start in range(0, len(rows), size)
     ]
@@ -85,7 +93,7 @@ def simulate(run: Run, master: Master, components: Components) -> Simulations:
         for part in run.workers.map(_simulate, shared, (inputs[rows] for rows in jobs), len(jobs)):
             parts.append(part)
             advance(len(part[0]))
-    return Simulations(labeller, *map(np.concatenate, zip(*parts, strict=True)))
+    return Simulations(simplified_model, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _measure(run: Run) -> Measure:

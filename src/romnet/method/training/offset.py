@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.method import subspaces
-from romnet.method.features import Components
-from romnet.method.inputs import Subset, batches
+from romnet.method import simplified
+from romnet.method.examples import Subset, batches
+from romnet.method.features import PrincipalComponents
+from romnet.method.net import Offset, regressors
 from romnet.method.networks import fit_regression
-from romnet.method.reduced import ReducedModel
-from romnet.method.romnet import Offset, regressors
-from romnet.method.solvers import Solvers
+from romnet.method.reduction.reduced_solver import ReducedModel
+from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.calibration import RESERVED
 from romnet.method.training.enrichment import increments
 from romnet.method.training.labelling import Simulations, epochs_for
@@ -30,9 +30,9 @@ class Trajectories:
 
 
 def _solve(shared: tuple[Solvers, ReducedModel], job: tuple[Floats, Floats]) -> Floats:
-    (solvers, model), (inputs, scouted) = shared, job
-    start = np.pad(scouted, ((0, 0), (0, 0), (0, model.size - scouted.shape[2])))
-    return subspaces.trajectories(solvers[model], inputs, start)
+    (solvers, model), (inputs, coarse) = shared, job
+    start = np.pad(coarse, ((0, 0), (0, 0), (0, model.size - coarse.shape[2])))
+    return simplified.trajectories(solvers[model], inputs, start)
 
 
 def master_trajectories(run: Run, master: Master, simulations: Simulations) -> Trajectories:
@@ -40,10 +40,10 @@ def master_trajectories(run: Run, master: Master, simulations: Simulations) -> T
     examples = run.examples
     rows = np.r_[examples.validation[RESERVED:], examples.training[::-1]]
     rows = np.sort(rows[: min(_MOST_TRAJECTORIES, 8 * master.model.size + 200)])
-    scouted, parts = simulations.coordinates[rows], []
-    if master.model.size == master.scout.size:
-        return Trajectories(rows, scouted)
-    jobs = zip(batches(Subset(examples.pool, rows), _BATCH), batches(scouted, _BATCH), strict=True)
+    coarse, parts = simulations.coordinates[rows], []
+    if master.model.size == master.coarse_model.size:
+        return Trajectories(rows, coarse)
+    jobs = zip(batches(Subset(examples.pool, rows), _BATCH), batches(coarse, _BATCH), strict=True)
     shared = Solvers(run.physics, master.space), master.model
     with run.progress("Master's trajectories", len(rows)) as advance:
         for part in run.workers.map(_solve, shared, jobs, -(-len(rows) // _BATCH)):
@@ -59,7 +59,9 @@ def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tup
     def steps(coordinates: Floats) -> Floats:
         return increments(coordinates).reshape(len(coordinates), -1)
 
-    components = Components.fit(steps(simulations.coordinates[rows[:2000]]), _NETWORK_OUTPUTS)
+    components = PrincipalComponents.fit(
+        steps(simulations.coordinates[rows[:2000]]), _NETWORK_OUTPUTS
+    )
     scores = np.concatenate(
         [components(steps(part)) for part in batches(simulations.coordinates, 2000)]
     )

@@ -8,13 +8,13 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.method.clustering import Clustering, diagnose
-from romnet.method.features import Components
+from romnet.method.features import PrincipalComponents
+from romnet.method.net import Offset, RomNet, Selector
 from romnet.method.networks import score
 from romnet.method.predictor import probing
-from romnet.method.romnet import Offset, RomNet, Selector
-from romnet.method.solvers import Solvers
+from romnet.method.reduction.solvers import Solvers
 from romnet.method.training import labelling, validation
-from romnet.method.training.calibration import calibrate, find_scope
+from romnet.method.training.calibration import calibrate, find_training_range
 from romnet.method.training.dictionary import (
     Dictionary,
     extended,
@@ -42,7 +42,7 @@ _FEATURES, _FEATURE_INPUTS = 256, 1000
 class _Groundwork:
     """The stages that do not depend on the clusters, and the key of the last."""
 
-    components: Components
+    components: PrincipalComponents
     master: Master
     simulations: Simulations
     known: Trajectories | None
@@ -109,8 +109,8 @@ def train(run: Run) -> tuple[RomNet, Record]:
     )
 
 
-def _components(run: Run) -> Components:
-    components = Components.fit(
+def _components(run: Run) -> PrincipalComponents:
+    components = PrincipalComponents.fit(
         run.examples.pool[run.examples.training[:_FEATURE_INPUTS]], _FEATURES
     )
     if not len(components.axes):
@@ -127,7 +127,7 @@ def _groundwork(run: Run, target: float) -> _Groundwork:
     needs: object = run.key, target, settings.seed, settings.max_full_solves
     master, key = run.stage("master", needs, partial(train_master, run, _MASTER_SHARE * target))
     if settings.simplified.modes == "all":
-        master, key = replace(master, scout=master.model), f"{key} as its own scout"
+        master, key = replace(master, coarse_model=master.model), f"{key} as its own coarse_model"
     needs = key, len(run.examples.all), settings.simplified, settings.dissimilarity == "input"
     simulations, simulated = run.stage(
         "simplified simulations", needs, partial(labelling.simulate, run, master, components)
@@ -199,19 +199,21 @@ def _assemble(run: Run, ground: _Groundwork, chosen: _Candidate) -> tuple[RomNet
     master, clustering = ground.master, chosen.clustering
     space = extended(master.space, chosen.dictionary.extra_modes)
     models = chosen.dictionary.models or (master.model,) * len(clustering.medoids)
-    scope, _ = run.stage("probes", run.key, partial(find_scope, run, ground.components))
-    solvers = Solvers(probing(run.physics, scope), space)
+    training_range, _ = run.stage(
+        "probes", run.key, partial(find_training_range, run, ground.components)
+    )
+    solvers = Solvers(probing(run.physics, training_range), space)
     fit = partial(calibrate, run, solvers, chosen.selector, models, master.model)
     calibrations, key = run.stage("calibration", chosen.key, fit)
     net = RomNet(
         run.settings.tolerance,
         space,
         chosen.selector,
-        ground.simulations.labeller,
+        ground.simulations.simplified_model,
         replace(clustering, distances=clustering.distances[: len(run.examples.pool)]),
         models,
         master.model,
         *calibrations,
-        scope,
+        training_range,
     )
     return net, key

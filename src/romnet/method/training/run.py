@@ -9,11 +9,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.method.inputs import Examples
+from romnet.compute.workers import Threads, Workers
+from romnet.method.examples import Examples
 from romnet.method.progress import Progress, silent
 from romnet.method.protocol import Outputs, Physics, Solution
 from romnet.method.settings import Training
-from romnet.method.workers import Threads, Workers
 
 Value = TypeVar("Value")
 Guess = Callable[[int], Floats | None]  # an approximate trajectory of the input in some row

@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from romnet import threads
-from romnet.method.inputs import Subset
+from romnet.compute import threads
+from romnet.method.examples import Subset
+from romnet.method.net import RomNet
 from romnet.method.predictor import Predictor
 from romnet.method.protocol import finite_errors
-from romnet.method.romnet import RomNet
 from romnet.method.training.record import Validation
 from romnet.method.training.run import Run
 

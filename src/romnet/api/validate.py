@@ -1,0 +1,85 @@
+"""Predictions against full solves."""
+
+import time
+from typing import Any, Literal
+
+import numpy as np
+
+from romnet.api.interrupts import interruptible
+from romnet.api.model import Model, as_model
+from romnet.api.options import MOST_FULL_SOLVES, check_unit
+from romnet.api.progress_bars import shown
+from romnet.arrays import Floats
+from romnet.compute.processes import WorkerSource, as_workers
+from romnet.errors import check_whole
+from romnet.formats.fields import FieldSource
+from romnet.method.predictor import LOCAL
+from romnet.method.protocol import Outputs, Physics, finite_errors
+from romnet.preparation.cases import PathLike
+
+_DRAWS = 20
+
+
+def _outputs(physics: Physics, field: Floats) -> Outputs:
+    return physics.solve(field).outputs
+
+
+@interruptible
+def validate(
+    model: Model | PathLike,
+    fields: FieldSource | None = None,
+    *,
+    unit: str | None = None,
+    n: int | None = None,
+    seed: int = 0,
+    selector: Literal["network", "true"] = "network",
+    fallback: bool = False,
+    workers: WorkerSource = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Compare with full solves of `n` new random fields (20 by default), or of the first `n` given.
+
+    The errors are those of the local models alone, as the tolerance is, unless `fallback` is set.
+    A model does not remember its training fields, so `known_unseen` is false for given ones.
+    """
+    check_unit(unit, fields)
+    if n is not None:
+        check_whole("n", n, 1, MOST_FULL_SOLVES)
+    model = as_model(model)
+    inputs, physics = model.inputs(fields, n, seed, "validate", _DRAWS, unit), model.physics
+    physics.prepare()
+    model.predictor.prepare()
+    columns: dict[str, list[Floats]] = {}
+    predicting, solving, first = 0.0, 0.0, 0
+    with as_workers(workers) as pool, shown(progress)("Full solves", len(inputs)) as advance:
+        start = time.perf_counter()
+        for answers in model.predictor.predict(inputs, selector, fallback):
+            predicting += (middle := time.perf_counter()) - start
+            rows = np.arange(first, first := first + len(answers.level))
+            for row, truth in enumerate(pool.map(_outputs, physics, inputs[rows], len(rows))):
+                ours = {name: values[row, None] for name, values in answers.outputs.items()}
+                for name, value in finite_errors(
+                    physics, ours, {k: v[None] for k, v in truth.items()}
+                ).items():
+                    columns.setdefault(name, []).append(value)
+                advance()
+            columns.setdefault("estimate", []).append(answers.estimated_error)
+            columns.setdefault("fell_back", []).append(answers.level != LOCAL)
+            solving += (start := time.perf_counter()) - middle
+    found = {name: np.concatenate(parts) for name, parts in columns.items()}
+    return {
+        "fields": len(inputs),
+        "known_unseen": fields is None,
+        "tolerance": model.net.tolerance,
+        "mean_error": float(found["error"].mean()),
+        "max_error": float(found["error"].max()),
+        "mean_peak_error": float(found["peak_error"].mean()),
+        "max_peak_error": float(found["peak_error"].max()),
+        "speedup": solving / predicting,
+        "full_solve_seconds": solving / len(inputs),
+        "prediction_seconds": predicting / len(inputs),
+        "fields_without_damage": int(found["of_stress"].sum()),
+        "fell_back": int(found["fell_back"].sum()),
+        "errors": found["error"].tolist(),
+        "estimated_errors": [float(e) if np.isfinite(e) else None for e in found["estimate"]],
+    }

@@ -1,0 +1,1 @@
+"""All that knows a processor: lanes, matrix products, threads, processes and Dask."""

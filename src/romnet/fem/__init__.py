@@ -1,0 +1,1 @@
+"""Meshes, shape functions, constraints and linear solvers. Knows no material."""

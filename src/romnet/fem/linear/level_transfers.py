@@ -1,0 +1,79 @@
+"""How the matrix of a level comes from the one above it. Shared between solves and threads."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from romnet.compute import threads
+from romnet.compute.lanes import WIDTH, aligned_copy
+from romnet.fem.linear import blocks as kernels
+from romnet.fem.linear.blocks import Blocks
+from romnet.fem.linear.sparsity import Level, Sparse, blocks_of, lower_part, zero_blocks
+
+
+class Transfer(Protocol):
+    level: Level
+
+    def reduce(self, above: Blocks) -> Blocks:
+        """P^T A P, with a regular block for directions that carry no unknown."""
+
+
+def _padded(level: Level, matrix: Blocks) -> Blocks:
+    slots = level.diagonal[level.padded]
+    own = np.trace(matrix.data[slots], axis1=1, axis2=2)
+    matrix.data[slots] += np.where(own > 0, own, 1)[:, None, None] * level.padding
+    return matrix
+
+
+class Projection:
+    """Supports alone: P is block-diagonal, and the matrix is changed in place."""
+
+    def __init__(self, level: Level, dtype: DTypeLike) -> None:
+        self.level = level
+        place = np.zeros(len(level.order), int)
+        place[level.padded] = 1 + np.arange(len(level.padded))
+        projectors = np.eye(3) - np.concatenate([np.zeros((1, 3, 3)), level.padding])
+        sides = np.repeat(place, np.diff(level.lower.indptr)), place[level.lower.indices]
+        self._slots = np.flatnonzero(sides[0] + sides[1])
+        self._sides = [aligned_copy(projectors[side[self._slots]], dtype) for side in sides]
+
+    def reduce(self, above: Blocks) -> Blocks:
+        kernels.project(above.data, self._slots, *self._sides)
+        return _padded(self.level, above)
+
+
+class Galerkin:
+    """Any P, whose columns are in the order of the nodes that the level was built from."""
+
+    def __init__(self, level: Level, prolongation: Sparse, dtype: DTypeLike) -> None:
+        self.level, graph = level, level.graph
+        ordered = prolongation[:, level.dofs]
+        self.down, self.up = blocks_of(ordered.T, dtype), blocks_of(ordered, dtype)
+        slots = Sparse(
+            (np.arange(graph.nnz, dtype=np.int32), graph.indices, graph.indptr), graph.shape
+        )
+        self._pairs = np.column_stack([lower_part(s).data for s in (slots, slots.T.tocsr())])
+
+    def reduce(self, above: Blocks) -> Blocks:
+        dtype, size = above.data.dtype, len(self.level.order)
+        half, matrix = zero_blocks(self.level.graph, dtype), zero_blocks(self.level.lower, dtype)
+
+        def rows(start: int, stop: int) -> None:
+            most = max(len(above.starts), size)
+            place, found = np.full(most, -1, np.int32), np.empty(most, np.int32)
+            partial, total = (np.empty((most, WIDTH), dtype) for _ in range(2))
+            kernels.galerkin(
+                start, stop, self.down, above, self.up, half, place, found, partial, total
+            )
+
+        threads.split(rows, size, grain=1 + 30_000 * size // len(above.columns))
+        threads.split(
+            kernels.add_transpose,
+            len(matrix.data),
+            half.data,
+            self._pairs,
+            matrix.data,
+            grain=50_000,
+        )
+        return _padded(self.level, matrix)

@@ -1,0 +1,1 @@
+"""The material cards of a deck."""

@@ -1,0 +1,1 @@
+"""The nodes, elements, sets and ties of a deck."""

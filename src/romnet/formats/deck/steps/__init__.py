@@ -1,0 +1,1 @@
+"""The steps of a deck: supports, loads and temperatures against time."""

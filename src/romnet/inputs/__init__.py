@@ -1,0 +1,1 @@
+"""What varies from one case to the next: named blocks, their checks and their samplers."""

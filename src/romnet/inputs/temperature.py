@@ -1,0 +1,21 @@
+"""The temperature field as an input."""
+
+from dataclasses import dataclass
+
+from romnet.arrays import Floats
+from romnet.fem.conditions import Scaled
+from romnet.fem.curve import Curve
+
+
+@dataclass(frozen=True, eq=False)
+class Heating:
+    """T(t) = initial + sum of amplitude(t) (frame - initial), over input and fixed frames.
+
+    A field, the input of a solve, has one frame for each of `amplitudes`: one as a rule, several
+    for a transient. Its shape is (nodes,) for one frame and (frames, nodes) for several.
+    """
+
+    initial: Floats  # (nodes,)
+    mean: Floats  # the field that is used when none is given
+    amplitudes: tuple[Curve, ...]
+    fixed: tuple[Scaled, ...] = ()

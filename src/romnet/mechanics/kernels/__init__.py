@@ -1,1 +1,0 @@
-"""Compiled arithmetic. Kernels check nothing and allocate nothing; their callers do."""

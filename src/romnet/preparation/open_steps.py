@@ -1,0 +1,67 @@
+"""Choosing the time steps that a study leaves open, before anything is solved or exported."""
+
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from romnet.arrays import Floats
+from romnet.compute.threads import single_blas
+from romnet.errors import SolveError
+from romnet.method.examples import batches
+from romnet.method.progress import Progress, silent
+from romnet.preparation.cases import Named
+from romnet.solid.full.time_steps import refined
+from romnet.solid.problem import Problem
+from romnet.solid.thermoplasticity import Thermoplasticity
+from romnet.study import Study
+
+_for_the_mean: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
+
+
+def for_backward_euler(study: Study) -> Study:
+    """As CalculiX and Abaqus integrate. Steps chosen for a better method are opened again."""
+    problem = study.problem
+    opened, matters = problem.open_steps, any(m.law.has_second_order for m in problem.materials)
+    if opened is None and problem.second_order and matters:
+        opened = np.ones(len(problem.times), bool)
+    at_ends = opened is not None and bool(problem.creep_power)
+    if not (problem.second_order or at_ends):
+        return study
+    problem = replace(problem, second_order=False, open_steps=opened, pace_at_ends=at_ends)
+    return replace(study, problem=problem)
+
+
+def with_steps(
+    study: Study, physics: Thermoplasticity, fields: Named | None, progress: Progress = silent
+) -> Study:
+    """With steps that serve the study's mean field, and the one of `fields` farthest from it."""
+    given = problem = study.problem
+    if given.open_steps is None:
+        return study
+
+    def serving(problem: Problem, field: Floats, name: str) -> Problem:
+        try:
+            return refined(physics.solver, problem, field)
+        except SolveError as error:
+            raise SolveError(f"{name}: {error}") from None
+
+    if given.awaits_refinement:
+        with progress("Time steps", None), single_blas():
+            if given not in _for_the_mean:
+                with nullcontext() if fields is None else suppress(SolveError):  # not asked for
+                    _for_the_mean[given] = serving(given, given.heating.mean, study.name)
+            problem = _for_the_mean.get(given, given)
+            if fields is not None:
+                row = _farthest(fields, given)
+                problem = serving(problem, fields[np.array([row])][0], fields.names[row])
+    return replace(study, problem=replace(problem, open_steps=None, pace_at_ends=False))
+
+
+def _farthest(fields: Named, problem: Problem) -> int:
+    gaps = (
+        (batch - problem.heating.mean)[..., problem.mesh.used_nodes].reshape(len(batch), -1)
+        for batch in batches(fields, 64)
+    )
+    return int(np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps]).argmax())

@@ -1,0 +1,1 @@
+"""The results at integration points: how each is accumulated, finished and compared."""

@@ -1,0 +1,1 @@
+"""The full solver: Newton's method on the whole mesh, for one case in double precision."""

@@ -1,0 +1,178 @@
+"""Thermo-plasticity as a `Physics` of the method."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from romnet.arrays import Floats, Ints
+from romnet.compute import threads
+from romnet.compute.lanes import WIDTH, aligned
+from romnet.errors import InputError
+from romnet.fem.linear.blocks import Blocks, symmetric_products
+from romnet.fem.mapping.voxels import grid_operator
+from romnet.method.protocol import Outputs, Solution, Trajectories
+from romnet.method.settings import Simplified
+from romnet.solid import damage
+from romnet.solid.full.solver import FullSolver, Step
+from romnet.solid.problem import Problem
+from romnet.solid.reduced.probes import Probes, build_probes
+from romnet.solid.reduced.recovery import Recovery
+from romnet.solid.reduced.sampled_points import Sample, strain_operator
+from romnet.solid.structure import Structure
+
+_ELASTIC_SHARE = 1e-3  # of the first step: the loading of the simplified solve's elastic one
+_CORRECTION = 0.3  # what a correction leaves of a step's residual: one Newton iteration, as a rule
+
+
+class Thermoplasticity:
+    """Its outputs are `displacement`, `plastic_strain`, `von_mises` and, on request, `stress`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        simplification: Simplified | None = None,
+        stress: bool = False,
+        probes: Probes | None = None,
+    ) -> None:
+        self.problem, self.stress, self.probes = problem, stress, probes
+        self.simplification = simplification or Simplified()
+        self.structure = Structure(problem)
+        self.solver = FullSolver(self.structure)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self.simplification, self.stress, self.probes)
+
+    def prepare(self) -> None:
+        """Raise `InputError` now for a problem that cannot be solved, whatever the field."""
+        _ = self.solver.stiffness, self.structure.forces
+
+    def on_steps_of(self, problem: Problem) -> Self:
+        """For the same problem on other steps."""
+        other = type(self)(problem, self.simplification, self.stress)
+        other.solver = self.solver.retimed(problem)
+        other.structure = other.solver.structure
+        return other
+
+    def with_stress(self) -> Self:
+        return self._with(stress=True)
+
+    def with_probes(self, probes: Probes) -> Self:
+        return self._with(probes=probes)
+
+    def _with(self, **changes: object) -> Self:
+        other = copy.copy(self)
+        other.__dict__ = self.__dict__ | changes
+        return other
+
+    def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Probes:
+        return build_probes(self.solver, inputs, solutions)
+
+    @property
+    def steps(self) -> int:
+        return len(self.problem.times)
+
+    @property
+    def weights(self) -> Floats:
+        return self.structure.geometry.point_weight
+
+    def check(self, value: Floats, name: str) -> None:
+        self.structure.check_field(value, name)
+
+    def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
+        return self._solution(self.solver.steps(value, guess))
+
+    def corrected(self, value: Floats, guess: Floats) -> Outputs:
+        return self._solution(self.solver.steps(value, guess, reduction=_CORRECTION)).outputs
+
+    def _solution(self, steps: Iterator[Step]) -> Solution:
+        trajectory = []
+        for step in steps:
+            trajectory.append(step.displacement.astype(np.float32))
+        outputs = {
+            k: v.astype(np.float32)
+            for k, v in step.outputs().items()
+            if self.stress or k != "stress"
+        }
+        return Solution(np.array(trajectory), outputs)
+
+    @cached_property
+    def _simple_solver(self) -> FullSolver:
+        problem, settings = self.problem, self.simplification
+        names = [item.name for item in (*problem.supports, *problem.loads)]
+        for part in settings.without:
+            if not any(part in name for name in names):
+                raise InputError(
+                    f"training.simplified.without: no support or load has {part!r} in its name. "
+                    f"The names are: {'; '.join(names)}."
+                )
+        supports, loads = (
+            tuple(item for item in items if not any(part in item.name for part in settings.without))
+            for items in (problem.supports, problem.loads)
+        )
+        times = np.linspace(0, problem.times[-1], settings.steps + 1)
+        times[0] = _ELASTIC_SHARE * min(problem.times[0], times[1])
+        simple = replace(problem.on_steps(times), supports=supports, loads=loads)  # type: ignore[arg-type]
+        return FullSolver(Structure(simple))
+
+    def simplified(self, value: Floats) -> Floats:
+        settings = self.simplification
+        kept = settings.kept_of(settings.steps + 1)
+        steps = self._simple_solver.steps(value, tolerance=settings.tolerance)
+        found = [step.displacement for _, step in zip(range(max(kept) + 1), steps, strict=False)]
+        return np.array([found[k] / (np.linalg.norm(found[k]) or 1) for k in kept], np.float32)
+
+    def strain_operator(self, points: Ints) -> sparse.csr_array:
+        return strain_operator(self.structure.geometry, points)
+
+    @cached_property
+    def _metric(self) -> Blocks:
+        """An elastic energy. Changes of volume weigh more, as they do under plastic flow."""
+        return self.solver.stiffness.uniform(1.5, 0.5, np.float64)
+
+    def inner(self, vectors: Floats) -> Floats:
+        result, dofs, metric = np.empty_like(vectors), self.solver.stiffness.top.dofs, self._metric
+        places = np.argsort(dofs)
+
+        def apply(first: int, last: int) -> None:
+            x, y = (aligned((len(dofs) // 3, 3, WIDTH)) for _ in range(2))
+            for start in range(first, last, WIDTH):
+                rows = slice(start, min(start + WIDTH, last))
+                count = rows.stop - start
+                x.reshape(-1, WIDTH)[:, :count] = np.take(vectors[rows], dofs, axis=1).T
+                y.fill(0)
+                symmetric_products(metric, x, y)
+                result[rows] = np.take(y.reshape(-1, WIDTH), places, axis=0)[:, :count].T
+
+        threads.split(apply, len(vectors), grain=WIDTH)
+        return result
+
+    def material(self, points: Ints) -> Sample:
+        return Sample(self.structure, points)
+
+    @cached_property
+    def _recovery(self) -> Recovery:
+        return Recovery(self.structure)
+
+    def recover(self, inputs: Floats, trajectories: Trajectories) -> tuple[Outputs, Floats]:
+        return self._recovery.outputs(inputs, trajectories, self.stress, self.probes)
+
+    def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
+        return self._recovery.residuals(inputs, trajectories)
+
+    def errors(self, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
+        return damage.errors(self.structure, outputs, truth)
+
+    @cached_property
+    def _grid(self) -> tuple[sparse.csr_array, tuple[int, int, int]]:
+        return grid_operator(self.problem.mesh)
+
+    def images(self, inputs: Floats) -> Floats:
+        """The paper's projection on a regular grid; of a transient, the mean of its frames."""
+        operator, shape = self._grid
+        nodal = inputs.reshape(len(inputs), -1, operator.shape[1]).mean(axis=1)
+        return (operator @ nodal.T).T.reshape(-1, *shape).astype(np.float32)
