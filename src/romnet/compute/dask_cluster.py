@@ -7,9 +7,9 @@ import time
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,19 +17,18 @@ from typing import Any
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from romnet.compute import threads
-from romnet.compute.processes import packed
-from romnet.compute.workers import Item, Shared, Value
+from romnet.compute.workers import Task, Workers, packed
 from romnet.errors import InputError, SolveError
 
 _CONNECT_SECONDS = 10
 _COUNT_SECONDS = 2  # between counts of a cluster's threads, which come and go
-_PATIENCE_SECONDS = 20  # with no worker, before saying so
+_PATIENCE_SECONDS = 20  # without any worker, before a warning says so
 _PARCEL_BYTES = 1 << 30  # a plugin travels as one msgpack string, which ends at 4 GiB
 _UNPACKING = threading.Lock()
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator[Workers]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
@@ -38,7 +37,8 @@ def connect(address: str) -> Iterator[Any]:
             "scheduler` is running, and give the address that it prints, as in tcp://host:8786."
         ) from None
     try:
-        yield client
+        with closing(Cluster(client)) as cluster:
+            yield cluster
     finally:
         # A client that has lost its scheduler logs a long traceback as it closes.
         log = logging.getLogger("distributed.client")
@@ -75,7 +75,7 @@ def _call(task: bytes) -> Any:
 class _Sent:
     shared: object
     names: list[str]  # of its parcels
-    maps: int = 0  # under way
+    maps: int = 0  # how many calls of `map` still use it
 
 
 class Cluster:
@@ -88,13 +88,7 @@ class Cluster:
         """Take the shared data off the workers. The client stays open."""
         self._withdraw(self._sent)
 
-    def map(
-        self,
-        function: Callable[[Shared, Item], Value],
-        shared: Shared,
-        items: Iterable[Item],
-        count: int,
-    ) -> Iterator[Value]:
+    def map(self, function: Task, shared: Any, items: Iterable[Any], count: int) -> Iterator[Any]:
         sent, remaining = self._send(shared), iter(items)
         waiting: deque[Future] = deque()
         sent.maps += 1

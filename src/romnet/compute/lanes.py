@@ -3,47 +3,24 @@
 Numba does not vectorise a loop that holds a Newton iteration or a table search. Written on
 `Lanes`, such code reads like scalar code, and LLVM maps it onto the vector unit of any processor.
 Plain numbers mix in and take the precision of the lanes. Arrays must be C-contiguous: `at`, `load`
-and `store` address them by flat index, unchecked.
+and `store` address them by flat index, unchecked. A kernel imports all that it needs from here.
 """
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
-from numpy.typing import DTypeLike, NDArray
 
-WIDTH = 16
+from romnet.compute.allocation import WIDTH, aligned, aligned_copy  # noqa: F401
+from romnet.compute.compiler import INLINED, inlined, kernel  # noqa: F401
+
 Vector = Any  # `Lanes` as a kernel sees it
-
-intrinsic: Any = extending.intrinsic  # whose first argument callers do not pass
-_OPTIONS: Any = {"error_model": "numpy", "_nrt": False}  # no reference counts, so no allocation
-kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
-INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-inlined: Any = njit(**INLINED)
-
+intrinsic: Any = extending.intrinsic  # callers do not pass the first argument of such a function
 _INT = ir.IntType(32)
-
-
-def aligned(
-    shape: tuple[int, ...], dtype: DTypeLike = np.float64, zeros: bool = True
-) -> NDArray[Any]:
-    """An array that starts on a cache line, with room to read a vector at its last entry."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = (np.zeros if zeros else np.empty)(size + 64 + 8 * WIDTH, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
-
-
-def aligned_copy(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    copy = aligned(array.shape, dtype)
-    copy[...] = array
-    return copy
 
 
 class Lanes(types.Type):
@@ -119,14 +96,17 @@ _operator((operator.gt,), _comparison(">"))
 _operator((operator.ge,), _comparison(">="))
 _operator((operator.and_,), _binary(lambda builder, a, b: builder.and_(a, b)))
 
+# Where either number is NaN, these give the second.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-def _call(builder: Any, name: str, value: Any) -> Any:
-    kind = ir.FunctionType(value.type, [value.type])
-    full_name = f"llvm.{name}.v{WIDTH}{value.type.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [value])
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Call one of LLVM's built-in functions. `{}` in its name stands for the type of `result`."""
+    suffix = f"v{WIDTH}{result.element.intrinsic_name}" if "{}" in name else ""
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name.format(suffix)}")
+    return builder.call(function, values)
 
 
 def _unary(emit: Callable[[Any, Any], Any]) -> Any:
@@ -137,9 +117,9 @@ def _unary(emit: Callable[[Any, Any], Any]) -> Any:
     return apply
 
 
-sqrt = _unary(lambda builder, a: _call(builder, "sqrt", a))
-floor = _unary(lambda builder, a: _call(builder, "floor", a))
-absolute = _unary(lambda builder, a: _call(builder, "fabs", a))
+sqrt = _unary(lambda builder, a: call_llvm(builder, "sqrt.{}", a.type, a))
+floor = _unary(lambda builder, a: call_llvm(builder, "floor.{}", a.type, a))
+absolute = _unary(lambda builder, a: call_llvm(builder, "fabs.{}", a.type, a))
 
 
 def shuffler(*pattern: int) -> Any:
@@ -154,21 +134,19 @@ def _bit_layout(value: Any) -> tuple[Any, int, int]:
     return ir.VectorType(ir.IntType(size), WIDTH), fraction, bias
 
 
-def _emit_power_of_two(builder: Any, whole: Any) -> Any:
+@_unary
+def _power_of_two(builder: Any, whole: Any) -> Any:
     bits, fraction, bias = _bit_layout(whole)
     exponent = builder.sext(builder.fptosi(whole, ir.VectorType(_INT, WIDTH)), bits)
     biased = builder.add(exponent, bits([bias] * WIDTH))
     return builder.bitcast(builder.shl(biased, bits([fraction] * WIDTH)), whole.type)
 
 
-def _emit_exponent(builder: Any, value: Any) -> Any:
+@_unary
+def _exponent(builder: Any, value: Any) -> Any:
     bits, fraction, bias = _bit_layout(value)
     biased = builder.lshr(builder.bitcast(value, bits), bits([fraction] * WIDTH))
     return builder.sitofp(builder.sub(biased, bits([bias] * WIDTH)), value.type)
-
-
-_power_of_two = _unary(_emit_power_of_two)
-_exponent = _unary(_emit_exponent)
 
 
 @intrinsic
@@ -244,9 +222,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         place = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [place.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [place, _INT(0), _INT(3), _INT(1)])
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
 
     return types.void(array, types.intp), build
 
@@ -310,7 +286,7 @@ _LN2 = 0.6931471805599453
 
 @inlined
 def exp(x: Vector) -> Vector:
-    """To the rounding of its precision, for x within +-80; level beyond."""
+    """To the rounding of its precision, for x within +-80; constant beyond."""
     x = minimum(maximum(x, -80.0), 80.0)
     whole = floor(x * (1 / _LN2) + 0.5)
     rest = x - whole * _LN2
@@ -322,7 +298,7 @@ def exp(x: Vector) -> Vector:
 
 @inlined
 def log(x: Vector) -> Vector:
-    """For positive x."""
+    """For positive x = 2^n f, as n log 2 + 2 artanh((f - 1) / (f + 1))."""
     whole = _exponent(x * 2**0.5)
     fraction = x * _power_of_two(0.0 - whole)
     z = (fraction - 1.0) / (fraction + 1.0)

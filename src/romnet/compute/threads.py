@@ -45,7 +45,7 @@ def check_wanted() -> None:
 
 
 @cache
-def pool() -> Executor:
+def _pool() -> Executor:
     return ThreadPoolExecutor(_size(), "romnet", stop_splitting)
 
 
@@ -65,7 +65,7 @@ def split(kernel: Callable[..., object], count: int, *arguments: object, grain: 
     check_wanted()
     parts = max(1, min(available(), count // grain))
     cuts = [count * part // parts for part in range(parts + 1)]
-    others = [pool().submit(kernel, *cuts[k : k + 2], *arguments) for k in range(1, parts)]
+    others = [_pool().submit(kernel, *cuts[k : k + 2], *arguments) for k in range(1, parts)]
     try:
         kernel(0, cuts[1], *arguments)
     finally:
@@ -91,24 +91,15 @@ def stream(function: Callable[[Item], Value], items: Iterable[Item], count: int)
         if count < available() or available() == 1:
             yield from map(function, items)
             return
+        waiting: deque[Future[Value]] = deque()
         try:
-            yield from in_order(lambda item: pool().submit(task, item), items, _size() + 1)
-        finally:
-            abandoned.set()
-
-
-def in_order(
-    submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int
-) -> Iterator[Value]:
-    """The results of submitting each item, with at most `ahead` of them under way."""
-    waiting: deque[Future[Value]] = deque()
-    try:
-        for item in items:
-            waiting.append(submit(item))
-            if len(waiting) >= ahead:
+            for item in items:
+                waiting.append(_pool().submit(task, item))
+                if len(waiting) > _size():
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
+        finally:
+            for future in waiting:
+                future.cancel()
+            abandoned.set()

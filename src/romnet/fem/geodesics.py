@@ -9,11 +9,11 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from romnet.arrays import Floats, Ints
+from romnet.compute.compiler import loops
 from romnet.fem.mesh import Mesh
 from romnet.fem.thermal_ties import Joints
 
@@ -81,7 +81,7 @@ class Surface:
         return np.array(chosen), areas, distances
 
 
-@njit(cache=True, nogil=True)
+@loops
 def _march(source: int, starts: Ints, steps: Ints, layout: Floats) -> Floats:
     found = np.full(len(starts) - 1, np.inf)
     found[source] = 0.0

@@ -1,12 +1,9 @@
 """The loops of the multifrontal Cholesky factorisation. A row of a front's array is a column."""
 
-from typing import Any, NamedTuple
-
-from numba import njit
+from typing import NamedTuple
 
 from romnet.arrays import Floats, Ints
-
-_loops: Any = njit(cache=True, nogil=True, fastmath=True)
+from romnet.compute.compiler import fast_loops
 
 
 class Layout(NamedTuple):
@@ -21,7 +18,7 @@ class Layout(NamedTuple):
     offsets: Ints
 
 
-@_loops
+@fast_loops
 def start_front(blocks: Floats, slots: Ints, rows: Ints, columns: Ints, front: Floats) -> None:
     """Set the lower triangle from some 3 x 3 blocks, which may lie on either side."""
     for j in range(len(front)):
@@ -33,7 +30,7 @@ def start_front(blocks: Floats, slots: Ints, rows: Ints, columns: Ints, front: F
                 front[min(i, j), max(i, j)] = blocks[slots[k], a, b]
 
 
-@_loops
+@fast_loops
 def extend_add(child: Floats, places: Ints, front: Floats) -> None:
     """Add the last rows and columns of a child to the nodes `places` of its parent."""
     first = len(child) - 3 * len(places)
@@ -44,7 +41,7 @@ def extend_add(child: Floats, places: Ints, front: Floats) -> None:
                 target[3 * places[i] + a] += source[3 * i + a]
 
 
-@_loops
+@fast_loops
 def keep_columns(front: Floats, width: int, factor: Floats) -> None:
     offset = 0
     for j in range(width):
@@ -54,7 +51,7 @@ def keep_columns(front: Floats, width: int, factor: Floats) -> None:
         offset += len(column)
 
 
-@_loops
+@fast_loops
 def forward(layout: Layout, factor: Floats, fronts: Ints, x: Floats, local: Floats) -> None:
     """Substitute with L in some fronts, which are listed from the root down."""
     for k in fronts[::-1]:
@@ -71,7 +68,7 @@ def forward(layout: Layout, factor: Floats, fronts: Ints, x: Floats, local: Floa
             x[rows[i]] = local[i]
 
 
-@_loops
+@fast_loops
 def backward(layout: Layout, factor: Floats, fronts: Ints, x: Floats, local: Floats) -> None:
     """The same with the transpose of L."""
     for k in fronts:

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import DTypeLike
 
 from romnet.arrays import Floats, Ints
+from romnet.compute.compiler import loop_body, unchecked_fast_loops
 from romnet.method.clustering.argument_checks import ROUNDING
 
 _CLOSE = 5e-3  # squared dissimilarity over |Ei| |Ej| below which a pair is done again
@@ -81,7 +81,7 @@ def _centre(bases: Floats, centre: Floats, precision: DTypeLike) -> _Centred:
     )
 
 
-@njit(inline="always")
+@loop_body
 def _squared_angle(cosine: float) -> float:
     t = 1 - cosine
     ratio = 0.0
@@ -90,7 +90,7 @@ def _squared_angle(cosine: float) -> float:
     return ratio * t
 
 
-@njit(inline="always")
+@loop_body
 def _squared(xx: float, xy: float, yx: float, yy: float, angles: int, sine: bool) -> float:
     """The squared dissimilarity, from the 2 x 2 product of two bases."""
     p = 0.5 * math.sqrt((xx + yy) ** 2 + (xy - yx) ** 2)
@@ -100,7 +100,7 @@ def _squared(xx: float, xy: float, yx: float, yy: float, angles: int, sine: bool
     return squared if squared > ROUNDING else 0.0
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@unchecked_fast_loops
 def _fill(
     result: Floats, products: Floats, sine: bool,
     a: Floats, a_offset: Floats, a_norm: Floats, a_rank: Ints,
