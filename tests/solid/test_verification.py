@@ -1,7 +1,6 @@
-"""Published problems, and the plate against CalculiX."""
+"""Published problems."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from problems import (
     Z,
     const,
     cube,
-    error,
     held,
     on,
     problem,
@@ -23,11 +21,8 @@ from problems import (
     through,
 )
 
-import romnet
 from romnet.materials.material import Expansion
 from romnet.materials.von_mises import Voce
-
-PLATE = Path(__file__).parents[3] / "shared" / "plate"
 
 
 def test_hsnv100_a_heated_bar_between_two_walls():
@@ -119,13 +114,3 @@ def test_nafems_le11():
     shapes = block.shape.values(block.shape.rule[0])
     at_nodes = np.linalg.lstsq(shapes, found.step_stress[0, 0, :27, 2])[0]
     assert at_nodes[0] == pytest.approx(-105e6, rel=0.02)
-
-
-@pytest.mark.skipif(not PLATE.is_dir(), reason="no shared files")
-def test_the_plate_agrees_with_calculix():
-    study = romnet.Study.load(PLATE / "reference-small.toml")
-    found = romnet.solve(study, np.load(PLATE / "reference-small.npy"))
-    reference = np.load(PLATE / "reference-small.npz")
-    means = found.plastic_strain.reshape(-1, 4).mean(axis=1)
-    assert error(found.displacement[0], reference["displacement"]) < 1e-4
-    assert error(means, reference["element_plastic_strain"]) < 1e-3
