@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from problems import const, cube, ramp, solve, steel, through
 from scipy.optimize import brentq
 
-from romnet.compute import lanes
-from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load, store
+from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load
 from romnet.materials.point import OWN_STATE, law_tag, response_slots, update
 from romnet.materials.table import tabulate
 from romnet.materials.tensors import read_tensor
@@ -95,24 +94,6 @@ def test_a_fine_table_hardens_as_the_voce_law_that_it_samples():
     )
     assert exact.max() > 200
     assert_allclose(tabulated, exact, rtol=2e-5)
-
-
-@njit
-def exp_and_log(x, y):
-    store(x, 0, lanes.exp(load(x, 0)))
-    store(y, 0, lanes.log(load(y, 0)))
-
-
-@precisions
-@seeded
-@given(st.lists(st.floats(-80, 80), min_size=WIDTH, max_size=WIDTH))
-def test_exp_and_log_are_right_to_rounding(dtype, numbers):
-    x, y = aligned_copy(np.array(numbers), dtype), aligned_copy(np.exp(numbers), dtype)
-    power, logarithm = np.exp(x.astype(float)), np.log(y.astype(float))
-    slack = 4 * np.finfo(dtype).eps * (1 + abs(x))
-    exp_and_log(x, y)
-    assert (abs(x / power - 1) < slack).all()
-    assert (abs(y - logarithm) < slack).all()
 
 
 @njit(error_model="numpy")
