@@ -145,6 +145,13 @@ def test_bad_fields_are_named(tmp_path):
         open_fields(FIELDS, MESH, 3)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_unit_saved_as_a_python_object_is_refused_and_not_unpickled(tmp_path, save):
+    save(tmp_path / "f.npz", T=FIELDS, unit=np.array("K", dtype=object))
+    with pytest.raises(InputError, match=r"f\.npz cannot be read: Object arrays"):
+        open_fields(tmp_path / "f.npz", MESH)
+
+
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     st.sampled_from([np.save, np.savez, np.savez_compressed]),

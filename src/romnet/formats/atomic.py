@@ -1,4 +1,4 @@
-"""Outputs appear whole or not at all, and never in the place of an input."""
+"""Writes each output completely or not at all, and never over an input file."""
 
 import os
 import shutil
@@ -27,8 +27,8 @@ def check_writable(path: Path) -> None:
 
 
 def check_room(path: Path, size: int, remedy: str) -> None:
-    """Refuse an output of `size` bytes that its disk cannot hold. An old one frees no room, since
-    it stays until the new one is whole."""
+    """Refuse an output of `size` bytes that its disk cannot hold. An older file of that name
+    frees no room, since it is kept until the new one is complete."""
     folders = (path.absolute(), *path.absolute().parents)
     disk = shutil.disk_usage(next(folder for folder in folders if folder.is_dir()))
     if disk.total and size > disk.free:  # some network drives report no size at all
@@ -63,7 +63,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def replacing_several(folder: Path, seal: str | None = None) -> Iterator[Path]:
     """Yield a scratch folder, whose files all move into `folder` if the block succeeds.
 
-    The file named `seal` is absent while they move, so a folder with it holds one run's files.
+    The file named `seal` is deleted first and moved last: if it exists, all files are of one run.
     """
     with TemporaryDirectory(prefix=".romnet-", dir=folder) as scratch:
         yield Path(scratch)

@@ -17,10 +17,10 @@ ELEMENT_REMEDY = "Mesh that piece with solids, or delete the cards if it carries
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """Cards that join the solids. romnet honours them if they have `equations`."""
+    """Cards that join the solids. Without `equations` romnet refuses them, and gives `remedy`."""
 
     name: str
-    equations: Callable[[Ints], Sequence[Equations]] | None = None  # from the nodes that are held
+    equations: Callable[[Ints], Sequence[Equations]] | None = None  # given the supported nodes
     remedy: str = ""
     sides: Sequence[tuple[Ints, Ints]] = ()  # the nodes of the surfaces that it pairs
 
@@ -36,7 +36,8 @@ class Attachments:
 def bridging(mesh: Mesh, elements: Ints) -> Bools:
     """Which of these shells or beams join the solids, and do not just mark a face or an edge.
 
-    `elements` holds their nodes, padded with -1.
+    `elements` holds their nodes, padded with -1. One that lies within a single solid only marks it.
+    The others form connected groups, and a group joins if it touches two nodes of the solids.
     """
     rows, places = np.nonzero(elements >= 0)
     shape = len(elements), len(mesh.xyz)

@@ -12,11 +12,11 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.fem.mesh import Block, Mesh
+from romnet.formats.node_orders import NASTRAN_ORDERS
+from romnet.formats.read_errors import reading
 
 _SIZES = dict(enumerate([8, 6, 4, 20, 15, 10, 3, 6, 4, 8, 2, 3], start=1))  # nodes, by element type
 _SOLIDS = {1: "hex8", 2: "wedge6", 3: "tet4", 4: "hex20", 5: "wedge15", 6: "tet10"}
-# The file has the upright edges before those of the top face.
-_ORDERS = {4: np.r_[:12, 16:20, 12:16], 5: np.r_[:9, 12:15, 9:12]}
 # Some Windows builds write exponents of three digits, which push a negative number out of its 12
 # columns. A number that follows directly has one digit before its point.
 _NUMBER = re.compile(rb"[-+]?\d\.\d+[Ee][-+]\d{2,3}(?!\.)|[-+]?(?:NaN|INF)", re.IGNORECASE)
@@ -39,27 +39,30 @@ class Frd:
     elements: tuple[bytes, int]  # the element records, unparsed, and their format
     titles: tuple[str, ...] = ()  # the deck's *HEADING among them
 
+    def rows(self, ids: Ints) -> Ints | None:
+        """The rows of `xyz` for these node numbers, or None if the file lacks one of them."""
+        if not np.isin(ids, self.node_ids).all():
+            return None
+        order = np.argsort(self.node_ids)
+        return order[np.searchsorted(self.node_ids, ids, sorter=order)]
+
     def solids(self) -> Mesh | None:
         """The mesh of the solid elements, if there are any."""
-        found = _elements(io.BytesIO(self.elements[0]), self.elements[1])
-        order, blocks = np.argsort(self.node_ids), []
+        found, blocks = _elements(io.BytesIO(self.elements[0]), self.elements[1]), []
         for code, kind in _SOLIDS.items():
             if rows := [row for row in found if row[1] == code]:
                 table = np.array(rows)
-                numbers = table[:, 2:][:, _ORDERS.get(code, slice(None))]
-                if not np.isin(numbers, self.node_ids).all():
+                nodes = self.rows(table[:, 2:][:, NASTRAN_ORDERS.get(kind, slice(None))])
+                if nodes is None:
                     raise InputError("an element uses a node that the file lacks.")
-                nodes = order[np.searchsorted(self.node_ids, numbers, sorter=order)]
                 blocks.append(Block(kind, table[:, 0], nodes))
         return Mesh(self.node_ids, self.xyz, tuple(blocks)) if blocks else None
 
 
 def read_frd(path: Path, names: Collection[str] | None = None) -> Frd:
     """The nodes, and the nodal blocks: all of them, or those that `names` lists."""
-    try:
+    with reading(path):
         data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     stream, blocks = io.BytesIO(data), []
     node_ids, xyz = _rows(b"", 2, 3, 0)
     elements, step = (b"", 1), 1
@@ -105,6 +108,7 @@ def _form(header: bytes) -> int:
 
 
 def _body(stream: io.BytesIO, header: bytes, width: int) -> bytes:
+    """The data of the block that `header` opens, which has `width` values a node."""
     start, form = stream.tell(), _form(header)
     data = stream.getvalue()
     if form < 2:

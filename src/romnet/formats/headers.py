@@ -14,32 +14,35 @@ Row = tuple[int, list[str]]  # a line number and its cells
 
 _MARKS = ("#", "%", "//")
 _COMMENT = re.compile(r"%|//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
-_MOST_COLUMNS = 50  # these tell where the numbers start
+SAMPLE_COLUMNS = 50  # only the first columns are examined to find the layout of a table
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[{](.*)[)\]}]|(?: in | / |, )(.+))")
 _UNIT = re.compile(r"[(\[].*[)\]]|[kmg]?pa|[km]si|[cm]?m|[-%s]|\S+/\S+", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Header:
-    start: int  # which of the rows the numbers start on
-    names: tuple[str, ...]
-    units: tuple[str, ...]
-    headings: tuple[str, ...]
-    titles: tuple[str, ...]
+    """A column with no heading has the name ""."""
+
+    names: tuple[str, ...]  # as written, less the unit
+    units: tuple[str, ...]  # as written, or ""
+    headings: tuple[str, ...]  # in full, with the unit from a row of units in brackets
+    notes: tuple[str, ...]  # the titles above the header; a `Table` adds the notes below it
 
 
 def is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
-def read_header(path: Path, rows: list[Row]) -> Header:
-    numeric = [[is_number(cell) for cell in row[:_MOST_COLUMNS] if cell] for _, row in rows]
+def read_header(path: Path, rows: list[Row]) -> tuple[Header, int]:
+    """The header among the first `rows` of a table, and the index of the first row of numbers."""
+    numeric = [[is_number(cell) for cell in row[:SAMPLE_COLUMNS] if cell] for _, row in rows]
     commented = [is_comment(row[0]) for _, row in rows]
     plain = [i for i, flags in enumerate(numeric) if any(flags) and not commented[i]]
     if not plain:
         raise InputError(
             f"{path} has no row of numbers near its top. Give it a header, and the numbers below."
         )
+    # A row is `wide` if it has as many cells as the data have, or at least two. Titles have one.
     usual = min(2, np.median([len(numeric[i]) for i in plain]))
     wide = [len(flags) >= usual for flags in numeric]
     data = [i for i in plain if wide[i]]
@@ -51,7 +54,7 @@ def read_header(path: Path, rows: list[Row]) -> Header:
     width = len(rows[start][1])
     while words and start - 1 > words[0] and start - 1 in plain and all(numeric[start - 1]):
         start -= 1  # a first row with empty cells
-    above = {}
+    above = {}  # the rows above the numbers that may hold names or units, by index
     for index, (_, row) in enumerate(rows[:start]):
         if row[0] in _MARKS and len(row) > width:
             row = row[1:]
@@ -66,17 +69,12 @@ def read_header(path: Path, rows: list[Row]) -> Header:
     written = [" ".join(cell[:200].lstrip("#%/ ").split()) for cell in cells]
     below = (below + [""] * len(cells))[: len(cells)]
     named = [_name_and_unit(heading) for heading in written]
-    return Header(
-        start,
-        tuple(name for name, _ in named),
-        tuple(inline or unit for (_, inline), unit in zip(named, below, strict=True)),
-        tuple(f"{h} [{unit}]" if h and unit else h for h, unit in zip(written, below, strict=True)),
-        tuple(" ".join(row) for _, row in _titles(rows[:start], max(above, default=-1), below)),
-    )
-
-
-def _titles(rows: list[Row], heading: int, units: list[str]) -> list[Row]:
-    return [row for i, row in enumerate(rows) if i != heading and (i < heading or not any(units))]
+    units = tuple(inline or unit for (_, inline), unit in zip(named, below, strict=True))
+    full = (f"{h} [{unit}]" if h and unit else h for h, unit in zip(written, below, strict=True))
+    # Every other row above the numbers is a title, unless it belongs to a row of units.
+    at = max(above, default=-1)
+    titles = (" ".join(rows[i][1]) for i in range(start) if i < at or (i > at and not any(below)))
+    return Header(tuple(name for name, _ in named), units, tuple(full), tuple(titles)), start
 
 
 def _is_unit(cell: str) -> bool:

@@ -9,6 +9,7 @@ from romnet.arrays import Bools, Floats, Ints
 from romnet.errors import InputError
 from romnet.fem.mesh import Block, Mesh
 from romnet.fem.shapes import Shape
+from romnet.formats.node_orders import mirror_order
 
 _BATCH = 2048  # elements at a time, to stay in the cache
 
@@ -20,12 +21,12 @@ class DistortionError(InputError):
     elements: Ints
 
 
-def checked(mesh: Mesh, source: Path, *, any_hand: bool = False) -> Mesh:
+def checked(mesh: Mesh, source: Path, *, mixed_handedness: bool = False) -> Mesh:
     """Return the mesh with every volume positive, or raise an InputError that names the fault.
 
-    A block of wholly mirrored elements is turned round, with its surfaces. `any_hand` is for
-    formats that let each element choose its handedness: those are turned one by one, unless they
-    overlap their neighbours.
+    A block whose elements are all left-handed is renumbered to be right-handed, with its surfaces.
+    `mixed_handedness` is for formats that allow both: there single elements are renumbered too,
+    unless they then overlap their neighbours.
     """
     if not any(len(block.ids) for block in mesh.blocks):
         raise InputError(
@@ -43,7 +44,7 @@ def checked(mesh: Mesh, source: Path, *, any_hand: bool = False) -> Mesh:
     turn, mixed, inverted, scrambled = [], False, [], []
     for block in mesh.blocks:
         right, mirrored, misplaced = _handedness(mesh.xyz, block)
-        mirrored &= any_hand or mirrored.all()
+        mirrored &= mixed_handedness or mirrored.all()
         inverted.append(~(right | mirrored))
         scrambled.append(misplaced)
         mixed |= bool(right.any() and mirrored.any())
@@ -86,7 +87,7 @@ def refuse_repeats(ids: Ints, what: str, source: Path) -> None:
 
 
 def _handedness(xyz: Floats, block: Block) -> tuple[Bools, Bools, Bools]:
-    """The elements with a positive Jacobian throughout, a negative one, and misplaced middles."""
+    """Which elements have a positive Jacobian, a negative one, and misplaced mid-side nodes."""
     shape, axes = block.shape, np.ascontiguousarray(xyz.T)
     slopes = shape.derivatives(shape.rule[0]).transpose(1, 0, 2).reshape(-1, shape.size)
     right, mirrored, misplaced = np.zeros((3, len(block.ids)), dtype=bool)
@@ -116,13 +117,8 @@ def _misplaced_middles(shape: Shape, nodes: Floats) -> Bools:
     return np.isin(np.arange(nodes.shape[-1]), element[nearest < offset[edge, element] / 4])
 
 
-def mirror_order(shape: Shape) -> Ints:
-    """The order of nodes that swaps the first two reference axes; it is its own inverse."""
-    swapped = shape.reference[:, [1, 0, 2]]
-    return (swapped[:, None] == shape.reference).all(axis=2).argmax(axis=1)
-
-
 def _turned(mesh: Mesh, turn: list[Bools]) -> Mesh:
+    """The mesh with the elements that `turn` marks in each block mirrored, and their faces too."""
     blocks, surfaces = [], {name: faces.copy() for name, faces in mesh.surfaces.items()}
     start = 0
     for block, chosen in zip(mesh.blocks, turn, strict=True):

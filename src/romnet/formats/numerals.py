@@ -31,10 +31,10 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str], usual: str) -> str | None:
-    """The decimal mark that the cells show, or None if they show both or leave it open.
+    """The decimal mark of the cells, or None if they use both or it cannot be told.
 
-    `usual` is the mark that goes with the file's separator. It settles a file in which every
-    number reads either way, as 1.234 does, provided that the other mark is absent.
+    `usual` is the mark that goes with the file's separator. It is taken if every number could be
+    read either way, as 1.234 can, and the other mark is absent.
     """
     shown: set[str] = set()
     marked: set[str] = set()

@@ -21,7 +21,7 @@ Identity = tuple[int, int]  # device and inode: the same through any link, and i
 
 
 class _Record:
-    """Files are looked at only when an output exists already, and then each only once."""
+    """The paths read so far. They are examined only if an output exists already, each once."""
 
     def __init__(self) -> None:
         self.paths: set[str] = set()
@@ -64,7 +64,7 @@ def record(path: str | bytes | os.PathLike[str]) -> None:
 
 
 def remember(owner: object) -> None:
-    """Keep the files read so far for as long as `owner`, which was made from them, lives."""
+    """Note that `owner`, such as a study or a model, was made from the files read so far."""
     if current := _current.get():
         _remembered[owner] = frozenset(current.paths)
 
@@ -82,6 +82,7 @@ def read_as(path: Path) -> Path | None:
 
 
 def check_spared(output: Path) -> None:
+    """Refuse an output that would overwrite an input."""
     if source := read_as(output):
         alias = "" if source == output.absolute() else f" (read as {source})"
         raise InputError(

@@ -1,11 +1,11 @@
-"""The other files that hold a file's data, whether or not a reader has needed them."""
+"""The files that an XDMF, .pvd or HDF5 file refers to, which no output may overwrite."""
 
 from contextlib import suppress
 from pathlib import Path
 
 
 def side_files(path: Path) -> list[Path]:
-    """Each place where a library would look for them. A damaged file is its reader's business."""
+    """Each place where a library would look for them. A damaged file gives none, and no error."""
     suffix = path.suffix.lower()
     names: list[str] = []
     with suppress(OSError, ValueError, LookupError, RuntimeError, SyntaxError):
@@ -43,7 +43,7 @@ def _named_in_hdf5(path: Path) -> list[str]:
             if data.is_virtual:
                 names.update(source.file_name for source in data.virtual_sources())
 
-    # Through Python, which takes no lock and does not mind how a reader has opened the file.
+    # A Python stream takes no HDF5 lock, so it cannot conflict with a reader that has the file.
     with path.open("rb") as stream, h5py.File(stream, "r") as file:
         file.visititems_links(visit)
     # HDF5 also tries the working folder, and the bare name of a path that has moved.

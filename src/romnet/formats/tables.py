@@ -12,14 +12,15 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.headers import Header, Row, is_comment, read_header
+from romnet.formats.headers import SAMPLE_COLUMNS, Header, Row, is_comment, read_header
 from romnet.formats.numerals import decimal_mark, is_number, number
+from romnet.formats.read_errors import reading
 from romnet.formats.table_sections import data_lines
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 100_000_000
 MAX_SHEET_CELLS = 5_000_000
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 100, 50  # these tell the separator and where the numbers start
+_SAMPLE_ROWS = 100  # only the first rows are examined to find the separator and the header
 # Spaces that divide no columns: before and inside brackets, and in COMSOL's `T @ t=1, p=2`.
 _JOINING = re.compile(r" (?=[(\[@])|(?<=@) | (?=[^(\[]*[)\]])|(?<=\d[,;]) (?=\w+=)")
 # COMSOL's `@ 1: P=10 W, h=5`, up to the next expression.
@@ -32,14 +33,10 @@ def plain_name(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Rows are in the order of the file. A column with no heading has the name ""."""
+class Table(Header):
+    """Rows are in the order of the file."""
 
     path: Path
-    names: tuple[str, ...]  # as written, less the unit
-    units: tuple[str, ...]  # as written, or ""
-    headings: tuple[str, ...]  # in full, with the unit from a row of units in brackets
-    notes: tuple[str, ...]  # the titles above the header, and the notes below the numbers
     lines: Ints  # (rows,) the line of each row, from 1
     values: Floats  # (rows, columns), NaN where a cell is empty or no number
     faults: dict[int, str] = field(default_factory=dict)  # why a column is not numbers
@@ -75,11 +72,11 @@ class Table:
 def read_table(path: Path, sheet: str | None = None) -> Table:
     """Read a text table, or one sheet of a workbook (needed only if several hold data)."""
     path = Path(path)
-    try:
+    with reading(path):
         if path.suffix.lower() in (".xlsx", ".xlsm"):
             rows = _sheet_rows(path, sheet)
-            header = read_header(path, rows[:_SAMPLE_ROWS])
-            table = _parse(path, header, rows[header.start :], ".")
+            header, start = read_header(path, rows[:_SAMPLE_ROWS])
+            table = _parse(path, header, rows[start:], ".")
             return _with_notes(table, (" ".join(r) for at, r in rows if at > table.lines[-1]))
         if sheet is not None:
             raise InputError(f"{path} has no sheet {sheet!r}: only xlsx files have sheets.")
@@ -88,12 +85,11 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         if "\0" in text:
             raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
-        table = _read_text(path, lines := data_lines(path, text.split("\n")))
+        try:
+            table = _read_text(path, lines := data_lines(path, text.split("\n")))
+        except csv.Error as error:
+            raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from error
         return _with_notes(table, lines[table.lines[-1] :])
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV ({error}). Check its quotes.") from error
 
 
 def _with_notes(table: Table, below: Iterable[str]) -> Table:
@@ -105,24 +101,23 @@ def _read_text(path: Path, lines: list[str]) -> Table:
     top = list(islice(filled_lines, _SAMPLE_ROWS))
     separator = max("\t;|, ", key=lambda choice: _fitness(top, choice))
     sample = list(islice(_rows(lines, separator), _SAMPLE_ROWS))
-    header = read_header(path, sample)
-    start, names = header.start, header.names
+    header, start = read_header(path, sample)
     first = sample[start][0]
     usual = "," if separator == ";" else "."
     body = lines[first - 1 :]
-    mark = decimal_mark([c for _, row in sample[start:] for c in row[:_SAMPLE_COLUMNS]], usual)
+    mark = decimal_mark([c for _, row in sample[start:] for c in row[:SAMPLE_COLUMNS]], usual)
     bare = ["" if is_comment(line) else line.rstrip(separator + " ") for line in body]
     while bare and not re.search(r"\d", bare[-1]):  # notes under the table
         bare.pop()
     values = _clean_numbers(bare, separator, mark) if mark and bare else None
     (filled,) = np.nonzero([bool(line) for line in bare])
-    if values is None or values.shape != (len(filled), len(names)):
+    if values is None or values.shape != (len(filled), len(header.names)):
         return _parse(path, header, list(_rows(body, separator, first)), usual)
-    return Table(path, names, header.units, header.headings, header.titles, first + filled, values)
+    return Table(**vars(header), path=path, lines=first + filled, values=values)
 
 
 def _clean_numbers(body: list[str], separator: str, mark: str) -> Floats | None:
-    """The quick way, for a body that holds nothing but plain numbers."""
+    """The values if every cell is a plain number, which NumPy reads quickly; otherwise None."""
     if mark == ",":
         if separator == "," or any("." in line for line in body):
             return None
@@ -149,7 +144,7 @@ def _rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]
 
 
 def _headings_joined(line: str) -> str:
-    """With no-break spaces inside each heading, and one plain space between columns."""
+    """The line with no-break spaces inside each heading, and one plain space between columns."""
     line = " ".join(line.split())
     if line.startswith("%"):
         line = _PARAMETERS.sub(lambda match: match[0].replace(" ", "\u00a0"), line)
@@ -167,7 +162,7 @@ def _fitness(lines: list[str], separator: str) -> float:
     """The share of numbers among the cells, summed over the lines that `separator` divides."""
     total = 0.0
     for line in lines:
-        parts = line[:2000].split(separator.strip(" ") or None)[:_SAMPLE_COLUMNS]
+        parts = line[:2000].split(separator.strip(" ") or None)[:SAMPLE_COLUMNS]
         cells = [cell for part in parts if (cell := part.strip(' "'))]
         if len(parts) > 1 and cells:
             total += sum(map(is_number, cells)) / len(cells)
@@ -175,7 +170,7 @@ def _fitness(lines: list[str], separator: str) -> float:
 
 
 def _parse(path: Path, header: Header, rows: list[Row], usual: str) -> Table:
-    """Cell by cell, keeping the first fault of each column for whoever asks for that column."""
+    """Read cell by cell. A cell that is no number raises an error only when its column is used."""
     names = header.names
     rows = [row for row in rows if not is_comment(row[1][0])] or rows
     while len(rows) > 1 and not any(map(is_number, rows[-1][1])):  # notes under the table
@@ -201,9 +196,7 @@ def _parse(path: Path, header: Header, rows: list[Row], usual: str) -> Table:
                 place = _place(path, line, names, column)
                 faults.setdefault(column, f"{place}: {_why(cell, len(found))}")
     lines = np.array([line for line, _ in rows])
-    return Table(
-        path, names, header.units, header.headings, header.titles, lines, values, faults, words
-    )
+    return Table(**vars(header), path=path, lines=lines, values=values, faults=faults, words=words)
 
 
 def _why(cell: str, readings: int) -> str:
@@ -249,7 +242,7 @@ def _page_rows(path: Path, rows: Iterable[tuple[object, ...]]) -> Iterator[Row]:
     for line, row in enumerate(rows, 1):
         if (count := count + 1 + len(row)) > MAX_SHEET_CELLS:
             raise InputError(f"{path} has over {MAX_SHEET_CELLS:,} cells a sheet. Save it as CSV.")
-        # A stored number is never ambiguous, and its exponent says so.
+        # The exponent keeps a stored 1.234 from being taken for 1234 with a thousands mark.
         texts = [f"{v:.17e}" if isinstance(v, float) else "" if v is None else str(v) for v in row]
         if cells := _trimmed(texts):
             yield line, cells

@@ -14,7 +14,7 @@ _SPELLING = re.compile(rf"(?:deg(?:rees?)?|grad|o)?({_WORDS}|[ckfr])(?:deg)?")
 # U+FFFD is what is left of a degree sign that was not saved as UTF-8.
 _IN_PROSE = re.compile(
     rf"(?:[°º˚\ufffd] ?|(?<![a-z])deg(?:rees?)?[ ._]*)([ckfr])(?![a-z])|(?<![a-z])({_WORDS})\b"
-    r"(?-i:(?! [A-Z][a-z]))",  # as an author's name would go on
+    r"(?-i:(?! [A-Z][a-z]))",  # but not a name, as in `Kelvin Smith`
     re.IGNORECASE,
 )
 # A bare letter is a unit only in these places. Elsewhere it names a case, a revision or a drive.
@@ -61,7 +61,7 @@ def converted(values: Floats, unit: str, wanted: str, *, differences: bool = Fal
 
 
 def room_unit(temperature: float) -> str | None:
-    """The unit in which this is a room's temperature. Round numbers such as 300 prove nothing."""
+    """The unit in which this is room temperature. A round 300 could as well be a hot part in C."""
     if 15 <= temperature <= 30:
         return "C"
     return "K" if may_be_room_kelvin(temperature) and temperature % 10 else None

@@ -7,8 +7,9 @@ from boxes import KINDS, box, faces_on, together
 from numpy.testing import assert_allclose, assert_array_equal
 
 from romnet.errors import InputError
-from romnet.formats.mesh_checks import checked, mirror_order
+from romnet.formats.mesh_checks import checked
 from romnet.formats.meshes.cells import Cells, assemble
+from romnet.formats.node_orders import mirror_order
 
 SOURCE = Path("part.msh")
 
@@ -40,14 +41,16 @@ def test_one_mirrored_element_is_named_unless_the_format_allows_it(kind):
     mesh = with_nodes(sound, [4], mirror_order(sound.blocks[0].shape))
     with pytest.raises(InputError, match=r"part\.msh: element 5 is inverted"):
         checked(mesh, SOURCE)
-    assert_array_equal(checked(mesh, SOURCE, any_hand=True).blocks[0].nodes, sound.blocks[0].nodes)
+    assert_array_equal(
+        checked(mesh, SOURCE, mixed_handedness=True).blocks[0].nodes, sound.blocks[0].nodes
+    )
 
 
 def test_a_tangled_mesh_is_not_taken_for_one_of_mixed_hands():
     mesh = box("tet4", (2, 2, 2))
     mesh.xyz[13] = 1.1, 0.4, 0.3  # the centre, pushed out through a side
     with pytest.raises(InputError, match="inverted"):
-        checked(mesh, SOURCE, any_hand=True)
+        checked(mesh, SOURCE, mixed_handedness=True)
 
 
 @pytest.mark.parametrize("kind", ["tet10", "hex20", "wedge15"])

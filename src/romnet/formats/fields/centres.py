@@ -7,23 +7,24 @@ from scipy import sparse
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
-from romnet.formats.meshes.cells import first_copy
+from romnet.formats.meshes.cells import dimension_of, first_copy
 from romnet.formats.meshes.grid import Grid
 
-# In a wall one cell thick, neighbours lie almost in a plane and say nothing of the slope across it.
+# In a wall one cell thick, a cell's neighbours lie almost in a plane and give no slope across it.
+# The fit ignores directions whose moment is under this share of the largest.
 _FLAT = 0.02
 
 
 class CellCentres:
-    """Of a grid's solid cells, or of its faces if it has none."""
+    """The centres of a grid's solid cells, or of its faces if it has no solids."""
 
     def __init__(self, grid: Grid) -> None:
-        faces = [part for part in grid.cells if part.family in ("tri", "quad", "polygon")]
+        faces = [part for part in grid.cells if dimension_of(part.family) == 2]
         if not (cells := [part for part in grid.cells if part.solid] or faces):
             raise InputError("the values are on cells that are neither solids nor faces.")
         ids = np.concatenate([part.ids for part in cells])
         order = np.argsort(grid.cell_ids)
-        self.places = order[np.searchsorted(grid.cell_ids, ids, sorter=order)]  # in the file
+        self.places = order[np.searchsorted(grid.cell_ids, ids, sorter=order)]  # rows of values
         sizes = np.concatenate([np.full(len(part.ids), part.nodes.shape[1]) for part in cells])
         self._owners = np.repeat(np.arange(len(ids)), sizes)
         self._vertices = np.concatenate([part.nodes.ravel() for part in cells])

@@ -12,9 +12,9 @@ from romnet.formats.units import ABSOLUTE_ZERO, converted
 
 _SHIFT = -ABSOLUTE_ZERO["C"]
 # Fields match the study's own if their means differ by less than this share of its rise above the
-# initial temperature, within these bounds in degrees. With more, hot cases would be questioned.
+# initial temperature, within these bounds in degrees. A wider band would take hot cases for kelvin.
 _MATCH, _MATCH_BOUNDS = 0.15, (20.0, 60.0)
-_FAR_COLDER = 100.0  # degrees under all of a study's temperatures
+_FAR_COLDER = 100.0  # degrees: fields that much colder than a study in K are probably in C
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +48,13 @@ class Conventions:
     source_unit: str | None = None  # of values that state none; by default the study's
     scale: float = 1.0  # the study's coordinates are scale * the source's + shift
     shift: tuple[float, ...] = (0.0, 0.0, 0.0)
-    differences: bool = False  # as deviations are, which a change of unit scales and does not shift
+    differences: bool = False  # temperature differences: a change of unit only scales them
     usual: Usual | None = None
 
     def placed(self, source: Source, mesh: Mesh) -> Source:
         """The source in the study's coordinates."""
         if (vertices := source.at_vertices) and _same_solid(vertices.solids(), mesh):
-            source = vertices  # other cells, as those of the gas, must not reach the walls
+            source = vertices  # only for a mesh of the part: gas must not be extrapolated onto it
         if source.points is None or (self.scale == 1 and not any(self.shift)):
             return source
         points = self.scale * source.points + self.shift

@@ -11,10 +11,11 @@ from romnet.errors import InputError
 from romnet.fem.conditions import Equations
 from romnet.fem.mesh import Mesh
 from romnet.formats.fields.conventions import Conventions
-from romnet.formats.fields.files import FieldSource, Item, blaming, items
+from romnet.formats.fields.files import FieldInput, FieldSource, field_inputs
 from romnet.formats.fields.frames import Frames, is_transient
 from romnet.formats.fields.onto_nodes import Mapper, Mapping
 from romnet.formats.fields.source import Source
+from romnet.formats.read_errors import reading
 
 _BATCH = 1 << 22  # values that are read and mapped at once
 
@@ -23,19 +24,15 @@ class Fields:
     """`fields[a:b]` and `fields[indices]` read (k, nodes), or (k, frames, nodes) in a transient."""
 
     def __init__(
-        self,
-        items: list[Item],
-        mesh: Mesh,
-        frames: Frames,
-        mapper: Mapper,
-        conventions: Conventions,
+        self, items: list[FieldInput], frames: Frames, mapper: Mapper, conventions: Conventions
     ) -> None:
-        self._items, self._mesh, self._frames = items, mesh, frames
+        self._items, self._mesh, self._frames = items, mapper.mesh, frames
         self._mapper, self._conventions, self._lock = mapper, conventions, threading.Lock()
-        self._current: tuple[Item, Source, Mapping | None] | None = None
-        self._unchecked = set(items)  # the first fields read of each tell whether its unit fits
+        self._current: tuple[FieldInput, Source, Mapping | None] | None = None
+        self._unchecked = set(items)  # their unit is checked on the first fields read
         counts = [self._count(item) for item in items]
         self._starts = np.cumsum([0, *counts])
+        # Fields are named by their path below the folder that all files share.
         paths = [item.origin.absolute() for item in items if isinstance(item.origin, Path)]
         levels = zip(*(path.parent.parts for path in paths), strict=False)
         shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
@@ -59,9 +56,9 @@ class Fields:
         with self._lock:
             for owner in np.unique(owners):
                 (where,) = np.nonzero(owners == owner)
-                source, _ = self._open(item := self._items[owner])
-                step = _BATCH // max(frames * size, int(np.prod(source.shape[1:]))) + 1
-                with blaming(item):
+                with reading(item := self._items[owner]):
+                    source, _ = self._open(item)
+                    step = _BATCH // max(frames * size, int(np.prod(source.shape[1:]))) + 1
                     for part in np.split(where, range(step, len(where), step)):
                         fields[part[0] : part[-1] + 1] = self._read(owner, distinct[part])
                     if item in self._unchecked and not source.unit:
@@ -72,16 +69,15 @@ class Fields:
             fields = fields[order.reshape(np.shape(indices))]
         return fields[..., 0, :] if frames == 1 else fields
 
-    def _open(self, item: Item) -> tuple[Source, Mapping | None]:
+    def _open(self, item: FieldInput) -> tuple[Source, Mapping | None]:
         if self._current is None or self._current[0] is not item:
             source = item.open(len(self._mesh.xyz))
-            with blaming(item):
-                source = self._conventions.placed(source, self._mesh)
-                self._current = item, source, self._mapper(source)
+            source = self._conventions.placed(source, self._mesh)
+            self._current = item, source, self._mapper(source)
         return self._current[1:]
 
-    def _count(self, item: Item) -> int:
-        with blaming(item):
+    def _count(self, item: FieldInput) -> int:
+        with reading(item):
             return self._frames.fields_in(self._open(item)[0], item.last)
 
     def _read(self, owner: int, indices: Ints) -> Floats:
@@ -115,14 +111,14 @@ def open_fields(
     Files that state their unit are converted to `unit`: "C", "K", "F", or a study's conventions.
     The ties and cyclic cuts among `equations` are no walls, and heat flows through them.
     """
-    if not (found := list(items(source))):
+    if not (found := list(field_inputs(source))):
         raise InputError("The list of fields is empty. Give one field at least.")
     frames = frames if isinstance(frames, Frames) else Frames(frames)
     conventions = unit if isinstance(unit, Conventions) else Conventions(unit=unit)
-    return Fields(found, mesh, frames, Mapper(mesh, equations), conventions)
+    return Fields(found, frames, Mapper(mesh, equations), conventions)
 
 
 def holds_transient(source: FieldSource, mesh: Mesh) -> bool:
     """Whether its first file or array states several times, or has an axis of frames."""
-    first = next(items(source), None)
+    first = next(field_inputs(source), None)
     return first is not None and is_transient(first.open(len(mesh.xyz)), first.last)

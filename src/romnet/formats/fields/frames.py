@@ -67,7 +67,7 @@ class Frames:
 
 
 def is_transient(source: Source, last: bool) -> bool:
-    """`last` asks for one time of a series, but for one whole field of an array with frames."""
+    """Whether a field has several frames. `last` cuts a time series to one, but no 3-D array."""
     timed = source.times is not None and not last
     return source.shape[-2] > 1 and (len(source.shape) == 3 or timed)
 
@@ -82,8 +82,8 @@ def _interpolation(given: Times, wanted: Floats) -> Floats:
     order = np.argsort(given.values)
     if not (np.diff(times := given.values[order]) > 0).all():
         raise InputError(f"it gives a time twice, or one that is no number. Correct it. {advice}")
-    # A study counts in seconds or in the file's own unit. These differ at least 60-fold, so the
-    # one that ends nearer to the study's end is meant.
+    # The study's times are in seconds or in the file's own unit. These differ at least 60-fold,
+    # so take the one in which the file's last time is nearer to the study's.
     if times[-1] > 0:
         times = times * min(1, given.seconds, key=lambda s: abs(np.log(s * times[-1] / wanted[-1])))
     if wanted[0] < times[0] * (1 - _DIGITS) or wanted[-1] > times[-1] * (1 + _DIGITS):

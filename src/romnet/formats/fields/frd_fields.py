@@ -23,8 +23,5 @@ def open_frd(path: Path, wanted: str | None, size: int) -> Source:
     times = Times(np.array([block.time for block in frd.blocks]))
     if np.array_equal(ids, frd.node_ids):
         return Source(values.shape, values.__getitem__, ids, frd.xyz, frd.solids, unit, times)
-    points = None
-    if np.isin(ids, frd.node_ids).all():
-        order = np.argsort(frd.node_ids)
-        points = frd.xyz[order[np.searchsorted(frd.node_ids, ids, sorter=order)]]
+    points = None if (rows := frd.rows(ids)) is None else frd.xyz[rows]
     return Source(values.shape, values.__getitem__, ids, points, unit=unit, times=times)

@@ -13,15 +13,12 @@ from romnet.errors import InputError
 from romnet.fem.mesh import Mesh
 from romnet.formats.fields.centres import CellCentres
 from romnet.formats.fields.labels import choose, common_unit, label
-from romnet.formats.fields.source import Source, Times, check_resampled, natural, stamped
-from romnet.formats.meshes.vtu import read_vtu
-from romnet.formats.meshes.xdmf import read_xdmf
+from romnet.formats.fields.source import Source, Times, check_resampled, named_times, natural
+from romnet.formats.meshes.mesh_reader import GRID_READERS
 
 
 def open_grid(path: Path, wanted: str | None, size: int) -> Source:
-    grid = (read_xdmf if path.suffix.lower() in (".xdmf", ".xmf") else read_vtu)(path, True)
-    if not np.isfinite(grid.xyz).all():
-        raise InputError("a point has a coordinate that is not a number. Export it again.")
+    grid = GRID_READERS[path.suffix.lower()](path, True)
     if grid.valid is not None:
         check_resampled(grid.valid, grid.xyz)
     arrays = grid.cell_arrays | grid.arrays  # of two with one name, that of the points counts
@@ -30,7 +27,7 @@ def open_grid(path: Path, wanted: str | None, size: int) -> Source:
     names = [one.text for one in chosen]
     if len({name in grid.arrays for name in names}) > 1:
         raise InputError("some of these arrays are on points and some on cells. Name one kind.")
-    values, times = np.concatenate([arrays[name] for name in names]), stamped(chosen)
+    values, times = np.concatenate([arrays[name] for name in names]), named_times(chosen)
     if len(names) == 1 and names[0] in grid.array_times:
         times = Times(grid.array_times[names[0]])
     elif len(values) != len(names):
@@ -38,7 +35,7 @@ def open_grid(path: Path, wanted: str | None, size: int) -> Source:
 
     @cache
     def solids() -> Mesh | None:
-        with suppress(InputError):  # the points are still a cloud to map from
+        with suppress(InputError):  # without valid elements, the points are mapped as a cloud
             return grid.mesh(path)
         return None
 
@@ -48,14 +45,10 @@ def open_grid(path: Path, wanted: str | None, size: int) -> Source:
         return source
     cells = CellCentres(grid)
     values = values[:, cells.places]
-    at_vertices = replace(
-        source,
-        shape=(len(values), len(grid.xyz)),
-        read=lambda rows: cells.at_vertices(values[rows]),
-    )
-    return Source(
-        values.shape, values.__getitem__, None, cells.xyz, lambda: None, unit, times, at_vertices
-    )
+    shape = len(values), len(grid.xyz)
+    vertices = replace(source, shape=shape, read=lambda rows: cells.at_vertices(values[rows]))
+    centres = Source(values.shape, values.__getitem__, points=cells.xyz, unit=unit, times=times)
+    return replace(centres, at_vertices=vertices)
 
 
 def series_files(path: Path) -> list[tuple[float, Path]]:

@@ -19,7 +19,8 @@ _NEUTRAL = (
     r"|(load)?cases?|runs?|samples?|frames?|steps?|snapshots?|inputs?|thermal|mean|initial|hot|cold"
     r"|std|stdev|deviation|scatter|sim(ulation)?s?|lc|var)+"
 )
-# Patterns for single words.
+# Patterns for single words: derived quantities, other temperatures, endings of T as in Tmax, and
+# other quantities.
 _DERIVED = r"grad(ient)?s?|flux|rate|errors?|residuals?|coeff?(icient)?s?|dot|dx|dy|dz"
 _NOT_THE_METAL = (
     r"total|adjacent|adiabatic|bulk|ref(erence)?|ambient|gas|fluid|air|sink|film|coolant|inlet"
@@ -52,17 +53,18 @@ _FOREIGN_UNIT = re.compile(
     re.IGNORECASE,
 )
 
-SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hr": 3600.0}
-_NUMBER, _CLOCK = r"(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]*", f"({'|'.join(SECONDS)})(?![a-zA-Z])"
-_STAMP = re.compile(
-    rf"(?<![a-zA-Z])(?:t[ _]*=|[Tt]ime[ _]*[=:]?)[ _]*{_NUMBER}(?:[\[(]?{_CLOCK})?"
-    rf"|(?<![\d.]){_NUMBER}{_CLOCK}"
+_SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hr": 3600.0}
+_NUMBER = r"(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]*"
+_TIME_UNIT = f"({'|'.join(_SECONDS)})(?![a-zA-Z])"
+_TIME_IN_NAME = re.compile(
+    rf"(?<![a-zA-Z])(?:t[ _]*=|[Tt]ime[ _]*[=:]?)[ _]*{_NUMBER}(?:[\[(]?{_TIME_UNIT})?"
+    rf"|(?<![\d.]){_NUMBER}{_TIME_UNIT}"
 )
 _BRACKETS = re.compile(r"[\[({]([^\[\](){}]*)[\])}]?")
 
 
 class Kind(IntEnum):
-    """From the surest temperature to what surely is none."""
+    """How surely a name means the part's temperature. Lower is surer."""
 
     TEMPERATURE = 0  # T, Temperature, NT11
     QUALIFIED = 1  # T_metal, T2, Blade temperature
@@ -81,18 +83,18 @@ class Label:
     unit: str | None  # of temperature
     letter: str  # a last letter that may be a unit, as in run_K
     time: float | None
-    seconds: float  # in the unit of time that it states; 1 if it states none
+    seconds: float  # the seconds in its unit of time; 1 if it states none
 
 
 def label(text: str, unit: str = "") -> Label:
     """Read a name. `unit` is what the file states apart from it, as in an attribute."""
     rest, time = text[:200], None
     notes = [unit.strip()] if unit.strip() else []
-    clock = next((SECONDS[n] for n in [*notes, *_inside(rest)] if n in SECONDS), 1.0)
-    if stamp := _STAMP.search(rest):
-        time = float((stamp[1] or stamp[3]).replace(",", "."))
-        clock = SECONDS.get(stamp[2] or stamp[4], 1.0)
-        rest = re.sub(r"\bat *$", "", rest[: stamp.start()]) + rest[stamp.end() :]
+    seconds = next((_SECONDS[n] for n in [*notes, *_inside(rest)] if n in _SECONDS), 1.0)
+    if timed := _TIME_IN_NAME.search(rest):
+        time = float((timed[1] or timed[3]).replace(",", "."))
+        seconds = _SECONDS.get(timed[2] or timed[4], 1.0)
+        rest = re.sub(r"\bat *$", "", rest[: timed.start()]) + rest[timed.end() :]
     rest = re.sub(r"\[([XYZ])\]", r" \1", rest.partition("@")[0])  # STAR-CCM+'s Position[X]
     notes += _inside(rest)
     name = _BRACKETS.sub("", rest).strip(" _,;:])")
@@ -113,7 +115,7 @@ def label(text: str, unit: str = "") -> Label:
         units.add(temperature_unit(last))
     if len(units := units - {None}) > 1 and kind != Kind.OTHER:
         raise InputError(f"{text!r} states two units of temperature. Keep the true one.")
-    return Label(text, name, kind, units.pop() if units else None, last, time, clock)
+    return Label(text, name, kind, units.pop() if units else None, last, time, seconds)
 
 
 def _inside(text: str) -> list[str]:
@@ -121,7 +123,7 @@ def _inside(text: str) -> list[str]:
 
 
 def _spaced(name: str) -> str:
-    """The end of a name as prose, where it spells a unit out."""
+    """The words of a name that may spell out a unit, with spaces between them."""
     return " ".join(re.findall(r"[°º˚\ufffd] ?\w|[℃℉]|[^\W_]{3,}(?:[ _][CKF]\b)?", name))
 
 
@@ -158,6 +160,14 @@ def named(pattern: str, labels: Iterable[Label]) -> list[Label]:
     """Those whose whole name matches, whatever its case, punctuation, HDF5 group or region."""
     noise = r"^.*(/|: )|[\W_]"
     return [one for one in labels if re.fullmatch(pattern, re.sub(noise, "", one.name.lower()))]
+
+
+def only_named(pattern: str, labels: Iterable[Label]) -> Label | None:
+    """The one that holds the node numbers or a coordinate, if there is one."""
+    if len(found := named(pattern, labels)) > 1:
+        first, second = found[0].text, found[1].text
+        raise InputError(f"{first!r} and {second!r} both place the values. Keep one of them.")
+    return found[0] if found else None
 
 
 def choose(
@@ -223,7 +233,7 @@ def common_unit(chosen: Sequence[Label], notes: Sequence[str] = ()) -> str | Non
 
 
 def check_title(chosen: Sequence[Label], notes: Sequence[str]) -> None:
-    """Values with no telling name are what the title says they are."""
+    """Refuse a column with a neutral name, such as `values`, under a title like `Pressure`."""
     if chosen[0].kind < Kind.NEUTRAL:
         return
     kinds = [label(_SETTING.sub("", note)).kind for note in notes]

@@ -1,26 +1,26 @@
-"""The refusal of a source that is in another unit of length, or in another place."""
+"""Refuses a source that is in another unit of length or has another origin, with the remedy."""
 
 import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
 
-# Between micrometres, millimetres, centimetres, metres, inches and feet.
+# A micrometre, millimetre, centimetre, metre, inch and foot in millimetres, and all their ratios.
 _UNITS = np.array([1e-3, 1, 10, 1000, 25.4, 304.8])
 _SCALES = np.unique(_UNITS[:, None] / _UNITS)
-# Tried on a source whose shape tells nothing: the usual ones first, then the nearest of the rare.
+# Scales to try if the source's bounding box is unlike the part's: usual ones first, then the rare.
 _USUAL, _RARE = (1, 1000, 1e-3), (25.4, 1 / 25.4, 10, 0.1)
-_LEAST_SPAN = 0.5  # of the part: two cell centres across it span that much
+_LEAST_SPAN = 0.5  # of the part's size: the centres of two cells across it span that much
 
 
 def refuse_misplaced(points: Floats, xyz: Floats) -> None:
-    """Slips that a coarse or large source would hide, since every node would still find a value."""
+    """Compare bounding boxes, since a coarse or large source gives every node a value anyway."""
     extent, theirs = np.ptp(xyz, axis=0), np.ptp(points, axis=0)
     size, ratio = np.linalg.norm(extent), np.linalg.norm(theirs) / np.linalg.norm(extent)
     shift = _centre(points) - _centre(xyz)
     if ratio and np.allclose(theirs, ratio * extent, rtol=0.02, atol=0) and not 0.2 < ratio < 5:
         enclosed = (np.abs(points - _centre(xyz)) <= extent / 2).all(axis=1).mean()
-        # Gas all round a part may have its shape, but then much of it is close to the part.
+        # A fluid domain may have the part's proportions too, but has points inside the part's box.
         if ratio < 1 or _unit_near(1 / ratio, 0.02) or not enclosed:
             raise uncovered(f"it has the part's shape at {ratio:.4g} times the size", points, xyz)
     if np.linalg.norm(shift) > 0.002 * size + 4 * np.linalg.norm(theirs - extent):

@@ -15,7 +15,7 @@ from romnet.formats.fields.labels import Label
 @dataclass(frozen=True, eq=False)
 class Times:
     values: Floats  # in the order of the file
-    seconds: float = 1.0  # in their unit, where the file states one
+    seconds: float = 1.0  # the seconds in their unit, where the file states one
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +27,20 @@ class Source:
     solids: Callable[[], Mesh | None] = lambda: None  # the elements between `points`
     unit: str | None = None  # C, K, F or R, where the file says
     times: Times | None = None  # along the last axis but one, where the file says
-    at_vertices: "Source | None" = None  # for values at the centres of cells
+    at_vertices: "Source | None" = None  # values on cells, extrapolated to the cells' vertices
+
+    def __post_init__(self) -> None:
+        if self.points is not None and not np.isfinite(self.points).all():
+            raise InputError("a point has a coordinate that is not a number. Correct or remove it.")
 
 
-def stamped(labels: Sequence[Label]) -> Times | None:
+def named_times(labels: Sequence[Label]) -> Times | None:
     """The times in the names, if each has one."""
     times = np.array([one.time for one in labels], dtype=float)
     if np.isnan(times).any():
         return None
-    clocks = np.array([one.seconds for one in labels])
-    return Times(times * clocks) if np.ptp(clocks) else Times(times, clocks[0])
+    seconds = np.array([one.seconds for one in labels])
+    return Times(times * seconds) if np.ptp(seconds) else Times(times, seconds[0])
 
 
 def whole_numbers(numbers: Floats | Ints) -> Ints:

@@ -78,9 +78,9 @@ class Bulk:
     def _free_fields(
         self, lines: NDArray[Any], commas: Ints, counts: Ints, name: str
     ) -> tuple[Fields, Ints]:
-        """Their fields, padded to whole lines of `counts`, and how many each then has.
+        """The fields of lines with commas, padded to multiples of `counts`, and how many each has.
 
-        One field more is a continuation mark, unless it is a number; longer lines just run on.
+        A single field beyond `counts` is a continuation mark, unless it is a number.
         """
         words = b",".join(lines).replace(b" ", b"").split(b",")
         if (widest := max(map(len, words))) > _WIDEST_FIELD:
@@ -117,9 +117,8 @@ class Bulk:
 
     def members(self, name: str, numbers: set[int]) -> set[int]:
         """These SPC or MPC sets, and those that their SPCADD or MPCADD cards combine."""
-        unions = (
-            self.integers(fields, f"{name}ADD").tolist() for fields in self.cards(f"{name}ADD")
-        )
+        card = f"{name}ADD"
+        unions = (self.integers(fields, card).tolist() for fields in self.cards(card))
         return numbers.union(*(union for union in unions if union[0] in numbers))
 
     def integers(self, fields: Fields, name: str) -> Ints:
@@ -129,17 +128,15 @@ class Bulk:
         values[filled] = self._converted(fields[filled], fields[filled], np.int64, name)
         return values
 
+    def integer(self, field: bytes, name: str) -> int:
+        return self.integers(np.array([field]), name).item()
+
     def reals(self, fields: Fields, name: str) -> Floats:
         """With the short exponents of `1.5-3` and the `D` of double precision."""
         text = b"\n" + b"\n".join(np.where(fields == b"", b"0", fields).ravel().tolist())
-        for old, new in (
-            (b"D", b"E"),
-            (b"-", b"E-"),
-            (b"+", b"E+"),
-            (b"EE", b"E"),
-            (b"\nE", b"\n"),
-        ):
-            text = text.replace(old, new)
+        # Put E before every sign, then take it away after another E and at the start of a number.
+        text = text.replace(b"D", b"E").replace(b"-", b"E-").replace(b"+", b"E+")
+        text = text.replace(b"EE", b"E").replace(b"\nE", b"\n")
         spelt = np.array(text.split(b"\n")[1 : fields.size + 1], dtype=bytes)
         return self._converted(spelt, fields.ravel(), float, name).reshape(fields.shape)
 
@@ -147,7 +144,7 @@ class Bulk:
         try:
             return spelt.astype(dtype)
         except (ValueError, OverflowError):
-            if len(spelt) > 1:  # halve until the culprit is alone
+            if len(spelt) > 1:  # bisect to find the first field that is no number
                 for half in zip(*(np.array_split(a, 2) for a in (spelt, written)), strict=True):
                     self._converted(half[0], half[1], dtype, name)
             raise InputError(

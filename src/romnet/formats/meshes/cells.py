@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,14 +16,15 @@ from romnet.fem.mesh import Block, Mesh
 from romnet.fem.shapes import SHAPES
 from romnet.formats.mesh_checks import listed, refuse_repeats
 
-_FACES = ("tri", "quad")
+Code = TypeVar("Code")
+
+_DIMENSIONS = {"point": 0, "line": 1, "tri": 2, "quad": 2, "polygon": 2}
 _SOLIDS = {"tet": "tetrahedron", "hex": "hexahedron", "wedge": "wedge", "pyramid": "pyramid"}
-_LOOSE = ("point", "line", "polygon")
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Cells of one kind and any dimension. Solids have the node order of `mechanics.shapes`."""
+    """Cells of one kind and any dimension. Solids have the node order of `fem.shapes`."""
 
     family: str  # point, line, polygon, tri, quad, or the name of a solid
     ids: Ints  # (cells,) the user's numbers
@@ -36,7 +37,16 @@ class Cells:
 
     @property
     def solid(self) -> bool:
-        return self.family not in (*_LOOSE, *_FACES)
+        return dimension_of(self.family) == 3
+
+
+def dimension_of(family: str) -> int:
+    return _DIMENSIONS.get(family, 3)
+
+
+def cell_types(**families: dict[Code, int]) -> dict[Code, tuple[str, int]]:
+    """A format's table from its code for a type of cell to the family and the number of nodes."""
+    return {code: (name, n) for name, sizes in families.items() for code, n in sizes.items()}
 
 
 class Numbering:
@@ -52,9 +62,8 @@ class Numbering:
         if not len(known := self._sorted):
             raise InputError(f"{self._source} has no nodes. Export the mesh again.")
         gapless = int(known[-1]) - int(known[0]) == len(known) - 1
-        at = (numbers - known[0] if gapless else known.searchsorted(numbers)).clip(
-            0, len(known) - 1
-        )
+        at = numbers - known[0] if gapless else known.searchsorted(numbers)
+        at = at.clip(0, len(known) - 1)
         if (missing := known[at] != numbers).any():
             raise InputError(
                 f"{self._source}: node {listed(np.unique(numbers[missing]))} is used but never "
@@ -63,20 +72,13 @@ class Numbering:
         return self._order[at]
 
     def within(self, ranges: Ints) -> Ints:
-        """The rows of the numbers that exist from each first to each last, (ranges, 2)."""
+        """The rows of all numbers in `ranges`, (ranges, 2), which holds first and last numbers."""
         bounds = self._sorted.searchsorted(ranges + np.array([0, 1])).tolist()
         return np.concatenate([self._order[:0], *(self._order[a:b] for a, b in bounds)])
 
 
-def middle_order(kind: str, edges: str) -> Ints:
-    """The columns that give romnet's node order, for a file with mid-side nodes on `edges`."""
-    shape, theirs = SHAPES[kind], [set(map(int, edge)) for edge in edges.split()]
-    middles = [shape.corners + theirs.index(set(edge)) for edge in shape.edges.tolist()]
-    return np.array([*range(shape.corners), *middles])
-
-
-def parsed(text: str | bytes, dtype: DTypeLike) -> NDArray[Any]:
-    """Numbers between blanks."""
+def parse_numbers(text: str | bytes, dtype: DTypeLike) -> NDArray[Any]:
+    """The numbers of a text that has only white space between them."""
     with warnings.catch_warnings(action="error"):  # NumPy before 2.3 only warns of other text
         try:
             return np.fromstring(text.strip(), dtype, sep=" ")
@@ -84,18 +86,21 @@ def parsed(text: str | bytes, dtype: DTypeLike) -> NDArray[Any]:
             raise ValueError("there is other text where numbers belong") from None
 
 
-def run_length(flat: Ints, start: int, width: int, columns: slice) -> int:
-    """How many records of `width` numbers, from `start` on, repeat the first one's `columns`."""
+def like_records(flat: Ints, start: int, width: int, columns: slice) -> Ints:
+    """The records of `width` numbers from `start` on, until one differs in `columns`.
+
+    Files list elements of mixed types one after the other. This takes a run of one type at once.
+    """
     if width < 1 or start + width > len(flat):
         raise ValueError("the last element is cut short")
-    heads = flat[start : len(flat) - (len(flat) - start) % width].reshape(-1, width)[:, columns]
+    records = flat[start : len(flat) - (len(flat) - start) % width].reshape(-1, width)
     count = 1
-    while count < len(heads):
-        differs = (heads[count : 8 * count] != heads[0]).any(axis=1)
+    while count < len(records):  # in growing steps, so that a short run costs little
+        differs = (records[count : 8 * count, columns] != records[0, columns]).any(axis=1)
         if differs.any():
-            return count + int(differs.argmax())
+            return records[: count + differs.argmax()]
         count *= 8
-    return len(heads)
+    return records
 
 
 def rows_by_value(values: Ints) -> dict[int, Ints]:
@@ -139,14 +144,11 @@ def assemble(
     for part in cells:
         if part.nodes.size and not 0 <= part.nodes.min() <= part.nodes.max() < len(xyz):
             raise ValueError(f"a cell uses a node beyond the {len(xyz):,} that it holds")
-        if not part.solid:
-            for name, rows in part.groups.items():
-                if part.family in _FACES:
-                    faces[name].append(part.nodes[rows])
-                else:
-                    nodes[name].append(part.nodes[rows].ravel())
-        else:
+        if part.solid:
             kinds[part.kind].append(part)
+        else:
+            for name, rows in part.groups.items():
+                (faces if part.family in ("tri", "quad") else nodes)[name].append(part.nodes[rows])
 
     blocks, start = [], 0
     for kind, parts in kinds.items():
@@ -166,13 +168,14 @@ def assemble(
         ends = np.cumsum([len(group) for group in corners.values()])
         for name, group in zip(corners, np.split(found, ends[:-1]), strict=True):
             touching = group[:, 0] >= 0
-            # Faces on the part that match none, as split quadrangles do, would lose their load.
-            strays = corners[name][~touching]
-            holed = len(strays) and np.isin(strays, np.r_[-1, mesh.used_nodes]).all(axis=1).any()
-            if surface := touching.any() and not holed:
+            # A face on the part's nodes that no solid has, such as half a quadrangle, would leave a
+            # hole in the surface and lose its load. The group then becomes a node set.
+            others = corners[name][~touching]
+            holes = len(others) and np.isin(others, np.r_[-1, mesh.used_nodes]).all(axis=1).any()
+            if surface := touching.any() and not holes:
                 mesh.surfaces[name] = np.unique(group[touching], axis=0)
             else:
-                nodes[name] += [part.ravel() for part in faces[name]]
+                nodes[name] += faces[name]
             if not touching.all():
                 warnings.warn(
                     f"{source}: {(~touching).sum():,} of the {len(group):,} faces of {name!r} are "
@@ -182,7 +185,7 @@ def assemble(
                 )
     for sets, members in ((mesh.node_sets, nodes), (mesh.element_sets, elements)):
         for name, parts_of_set in members.items():
-            sets[name] = np.flatnonzero(np.bincount(np.concatenate(parts_of_set)))
+            sets[name] = np.flatnonzero(np.bincount(np.concatenate(parts_of_set, axis=None)))
     return mesh
 
 
@@ -194,7 +197,7 @@ def _corners(nodes: Ints) -> Ints:
 
 
 def _match_faces(mesh: Mesh, corners: Ints) -> Ints:
-    """The element and side of each face, or -1. Of two solids, the one behind its normal."""
+    """The element and side of each face, or -1. An inner face goes to the solid behind it."""
     marked = np.zeros(len(mesh.xyz) + 1, dtype=bool)
     marked[corners] = True
     candidates, start = [], 0

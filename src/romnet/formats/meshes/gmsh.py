@@ -16,47 +16,40 @@ from romnet.formats.meshes.cells import (
     Cells,
     Numbering,
     assemble,
+    cell_types,
+    dimension_of,
     first_copy,
-    middle_order,
-    parsed,
+    like_records,
+    parse_numbers,
     rows_by_value,
-    run_length,
 )
+from romnet.formats.node_orders import GMSH_ORDERS
 
-# Family: its dimension, and the number of nodes of each of Gmsh's element types.
-_FAMILIES = {
-    "point": (0, {15: 1}),
-    "line": (1, {1: 2, 8: 3, 26: 4, 27: 5, 28: 6}),
-    "tri": (2, {2: 3, 9: 6, 20: 9, 21: 10, 22: 12, 23: 15, 24: 15, 25: 21}),
-    "quad": (2, {3: 4, 16: 8, 10: 9, 39: 12, 36: 16, 40: 16, 37: 25}),
-    "tet": (3, {4: 4, 11: 10, 137: 16, 29: 20, 30: 35, 31: 56}),
-    "hex": (3, {5: 8, 17: 20, 12: 27, 99: 32, 92: 64, 93: 125}),
-    "wedge": (3, {6: 6, 18: 15, 13: 18, 111: 24, 90: 40, 91: 75}),
-    "pyramid": (3, {7: 5, 19: 13, 14: 14, 118: 30}),
-}
-_TYPES = {
-    code: (family, dimension, size)
-    for family, (dimension, sizes) in _FAMILIES.items()
-    for code, size in sizes.items()
-}
-_ORDER = {
-    11: middle_order("tet10", "01 12 02 03 23 13"),
-    17: middle_order("hex20", "01 03 04 12 15 23 26 37 45 47 56 67"),
-    18: middle_order("wedge15", "01 02 03 12 14 25 34 35 45"),
-}
+_TYPES = cell_types(
+    point={15: 1},
+    line={1: 2, 8: 3, 26: 4, 27: 5, 28: 6},
+    tri={2: 3, 9: 6, 20: 9, 21: 10, 22: 12, 23: 15, 24: 15, 25: 21},
+    quad={3: 4, 16: 8, 10: 9, 39: 12, 36: 16, 40: 16, 37: 25},
+    tet={4: 4, 11: 10, 137: 16, 29: 20, 30: 35, 31: 56},
+    hex={5: 8, 17: 20, 12: 27, 99: 32, 92: 64, 93: 125},
+    wedge={6: 6, 18: 15, 13: 18, 111: 24, 90: 40, 91: 75},
+    pyramid={7: 5, 19: 13, 14: 14, 118: 30},
+)
 _UNNAMED = ("PhysicalPoint", "PhysicalLine", "PhysicalSurface", "PhysicalVolume")
 
 # Element type, element numbers, node numbers, and the rows in each physical group.
 _Elements = tuple[int, Ints, Ints, dict[int, Ints]]
+# The NumPy types of "int", "size" and "real" in a binary file; None in a text file.
+_Types = dict[str, str] | None
 
 
 class _Numbers:
     """Hands out the numbers of one section, whether it is text or binary."""
 
-    def __init__(self, body: bytes, types: dict[str, str] | None, whole: bool = False) -> None:
+    def __init__(self, body: bytes, types: _Types, whole: bool = False) -> None:
         self._at = 0
         self._types = types or dict.fromkeys(("int", "size", "real"), "i8" if whole else "f8")
-        self._body = memoryview(body if types else parsed(body, self._types["int"]).data)
+        self._body = memoryview(body if types else parse_numbers(body, self._types["int"]).data)
 
     def take(self, kind: str, count: int = -1) -> NDArray[Any]:
         """`count` numbers, or all that are left, of a kind: int, size or real."""
@@ -87,14 +80,14 @@ def read_gmsh(path: Path) -> Mesh:
             "Fluent's and other programs' .msh files must be converted."
         )
     line, _, marker = sections["MeshFormat"].strip(b"\r\n ").partition(b"\n")
-    version, binary, size = line.decode().split()
+    version, binary, size_bytes = line.decode().split()
     if not (version == "4.1" or version.startswith("2")):
         raise InputError(
             f"{path} is in version {version} of Gmsh's format. Save it as 4.1 or 2.2: "
             f"gmsh {path.name} -save -format msh41 -o new.msh"
         )
     end = "<" if marker.startswith(b"\1") else ">"
-    types = {"int": f"{end}i4", "size": f"{end}i{size}", "real": f"{end}f8"}
+    types = {"int": f"{end}i4", "size": f"{end}i{size_bytes}", "real": f"{end}f8"}
     if "Elements" not in sections or not sections.keys() & {"Nodes", "ParametricNodes"}:
         raise InputError(f"{path} has no $Nodes or no $Elements. Mesh the part, then save it.")
     read = _version_4 if version == "4.1" else _version_2
@@ -105,12 +98,13 @@ def read_gmsh(path: Path) -> Mesh:
     names = {(int(dimension), int(tag)): name for dimension, tag, name in named}
     numbering, cells = Numbering(node_ids, path), []
     for code, ids, nodes, members in elements:
-        family, dimension, _ = _type(code)
+        family, size = _type(code)
+        dimension = dimension_of(family)
         groups: dict[str, Ints] = {}
         for tag, rows in members.items():
             name = names.get((dimension, tag), f"{_UNNAMED[dimension]}{tag}")
             groups[name] = np.r_[groups.get(name, rows[:0]), rows]
-        order = _ORDER.get(code, slice(None))
+        order = GMSH_ORDERS.get(f"{family}{size}", slice(None))
         cells.append(Cells(family, ids, numbering.rows(nodes[:, order]), groups))
     return assemble(path, node_ids, xyz, cells)
 
@@ -124,7 +118,7 @@ def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
         at += 4
 
 
-def _type(code: int) -> tuple[str, int, int]:
+def _type(code: int) -> tuple[str, int]:
     if code not in _TYPES:
         raise ValueError(f"element type {code} is unknown; mesh at order 1 or 2")
     return _TYPES[code]
@@ -135,14 +129,12 @@ def _expect(claimed: int, found: int, what: str) -> None:
         raise ValueError(f"its header claims {claimed:,} {what}, but it holds {found:,}")
 
 
-def _version_4(
-    sections: dict[str, bytes], types: dict[str, str] | None
-) -> tuple[Ints, Floats, list[_Elements]]:
+def _version_4(sections: dict[str, bytes], types: _Types) -> tuple[Ints, Floats, list[_Elements]]:
     physical: dict[tuple[int, int], list[int]] = {}
     for section in sections.keys() & {"Entities", "PartitionedEntities"}:
         numbers, partitioned = _Numbers(sections[section], types), section != "Entities"
         if partitioned:
-            numbers.take("int", 2 * numbers.take("size", 2).item(1))  # ghosts
+            numbers.take("int", 2 * numbers.take("size", 2).item(1))  # skips the ghost entities
         for dimension, count in enumerate(numbers.take("size", 4).tolist()):
             for _ in range(count):
                 tag, parent = numbers.take("int", 1).item(), dimension
@@ -168,7 +160,7 @@ def _version_4(
     blocks, total = numbers.take("size", 4)[:2].tolist()
     for _ in range(blocks):
         dimension, entity, code = numbers.take("int", 3).tolist()
-        count, width = numbers.take("size", 1).item(), 1 + _type(code)[2]
+        count, width = numbers.take("size", 1).item(), 1 + _type(code)[1]
         table = numbers.take("size", count * width).reshape(count, width)
         members = {abs(tag): np.arange(count) for tag in physical.get((dimension, entity), [])}
         elements.append((code, table[:, 0], table[:, 1:], members))
@@ -176,9 +168,7 @@ def _version_4(
     return np.concatenate(ids), np.vstack(xyz), elements
 
 
-def _version_2(
-    sections: dict[str, bytes], types: dict[str, str] | None
-) -> tuple[Ints, Floats, list[_Elements]]:
+def _version_2(sections: dict[str, bytes], types: _Types) -> tuple[Ints, Floats, list[_Elements]]:
     node_ids, xyz = _nodes_2(sections, types)
     claimed, _, body = sections["Elements"].lstrip().partition(b"\n")
     flat, at = _Numbers(body, types, whole=True).take("int"), 0
@@ -186,27 +176,24 @@ def _version_2(
     while at < len(flat):
         if types:  # type, count and number of tags; then each element's number, tags and nodes
             code, count, tags = flat[at : at + 3].tolist()
-            width = 3 + count * (1 + tags + _type(code)[2])
-            run = run_length(flat, at, width, slice(0, 3))
-            table = flat[at : at + run * width].reshape(run, width)[:, 3:].reshape(run * count, -1)
+            width = 3 + count * (1 + tags + _type(code)[1])
+            run = like_records(flat, at, width, slice(0, 3))
+            table = run[:, 3:].reshape(len(run) * count, -1)
         else:  # number, type, number of tags, tags and nodes
             code, tags = flat[at + 1 : at + 3].tolist()
-            width = 3 + tags + _type(code)[2]
-            run = run_length(flat, at, width, slice(1, 3))
-            table = flat[at : at + run * width].reshape(run, width)
-        size = _type(code)[2]
+            table = run = like_records(flat, at, 3 + tags + _type(code)[1], slice(1, 3))
+        size = _type(code)[1]
         group = table[:, -size - tags] if tags > 0 else np.zeros(len(table), dtype=int)
         tables[code].append(np.column_stack([table[:, 0], abs(group), table[:, -size:]]))
-        at += run * width
+        at += run.size
     _expect(int(claimed), sum(len(part) for parts in tables.values() for part in parts), "elements")
     return node_ids, xyz, [_merged(code, np.vstack(parts)) for code, parts in tables.items()]
 
 
-def _nodes_2(sections: dict[str, bytes], types: dict[str, str] | None) -> tuple[Ints, Floats]:
+def _nodes_2(sections: dict[str, bytes], types: _Types) -> tuple[Ints, Floats]:
     parametric = "Nodes" not in sections
-    claimed, _, body = (
-        sections["ParametricNodes" if parametric else "Nodes"].lstrip().partition(b"\n")
-    )
+    section = sections["ParametricNodes" if parametric else "Nodes"]
+    claimed, _, body = section.lstrip().partition(b"\n")
     if parametric:  # each node is followed by its entity, and its coordinates on a curve or face
         numbers, rows = _Numbers(body, types), []
         for _ in range(int(claimed)):

@@ -15,10 +15,10 @@ from romnet.formats.mesh_checks import checked
 from romnet.formats.meshes.cells import Cells, assemble
 
 # Arrays that hold the user's numbers, in lower case and without separators.
-NODE_NUMBERS = ("nodeid", "nodeids", "pedigreenodeid", "globalnodeid", "ansysnodenum", "nid")
-ELEMENT_NUMBERS = (
-    *("elementid", "elementids", "pedigreeelementid", "globalelementid", "ansyselemnum", "eid"),
-)
+_NUMBERS = {
+    "node": "nodeid nodeids pedigreenodeid globalnodeid ansysnodenum nid",
+    "cell": "elementid elementids pedigreeelementid globalelementid ansyselemnum eid",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Grid:
     def mesh(self, source: Path) -> Mesh:
         ids = np.arange(1, len(self.xyz) + 1) if self.node_ids is None else self.node_ids
         mesh = assemble(source, ids, self.xyz, self.cells, self.node_sets)
-        return checked(mesh, source, any_hand=True)
+        return checked(mesh, source, mixed_handedness=True)
 
 
 def stated_unit(item: Element) -> str:
@@ -51,17 +51,17 @@ def stated_unit(item: Element) -> str:
     return next((value for name, value in stated.items() if name.lower() in names), "")
 
 
-def numbers_name(names: Iterable[str], known: tuple[str, ...]) -> str | None:
-    """Which array holds the user's numbers."""
+def numbers_name(names: Iterable[str], centre: str) -> str | None:
+    """Which of these arrays holds the user's numbers. `centre` is "node" or "cell"."""
     plain = {"".join(filter(str.isalnum, name.lower())): name for name in names}
-    return next((plain[name] for name in known if name in plain), None)
+    return next((plain[name] for name in _NUMBERS[centre].split() if name in plain), None)
 
 
 def user_numbers(
-    names: Iterable[str], known: tuple[str, ...], read: Callable[[str], NDArray[Any]], count: int
+    names: Iterable[str], centre: str, read: Callable[[str], NDArray[Any]], count: int
 ) -> Ints | None:
     """The stored numbers, unless they repeat, as those of several instances or pieces do."""
-    if (name := numbers_name(names, known)) is None:
+    if (name := numbers_name(names, centre)) is None:
         return None
     ids = read(name).reshape(count).astype(np.int64)
     return ids if np.diff(np.sort(ids)).all() else None

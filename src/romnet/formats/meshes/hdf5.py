@@ -1,4 +1,4 @@
-"""Reading HDF5 datasets whose headers may lie."""
+"""Reads HDF5 files, and refuses datasets that hold less than their headers claim."""
 
 import math
 import re
@@ -21,7 +21,7 @@ def open_hdf5_file(path: Path) -> Any:
     origins.record(path)
     try:
         return h5py.File(path, "r", locking=False)
-    except OSError:  # HDF5 wants the same choice as the calling program's, if that has it open
+    except OSError:  # the calling program may have it open with a lock, and HDF5 wants the same
         return h5py.File(path, "r")
 
 
@@ -37,7 +37,7 @@ def as_text(value: Any) -> str:
     return " ".join(p.decode(errors="replace") if isinstance(p, bytes) else str(p) for p in parts)
 
 
-def stored(dataset: Any, selection: Any = ()) -> NDArray[Any]:
+def read_dataset(dataset: Any, selection: Any = ()) -> NDArray[Any]:
     """The values of an `h5py.Dataset`, unless it claims more of them than the file holds."""
     ratio = _BEST_COMPRESSION if dataset.chunks and dataset.compression else 1
     room = min(dataset.id.get_storage_size(), dataset.file.id.get_filesize())

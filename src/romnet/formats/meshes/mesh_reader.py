@@ -1,16 +1,13 @@
-"""Chooses a reader by suffix, and turns whatever a damaged file raises into an InputError."""
+"""Chooses the reader of a mesh file by its suffix."""
 
-import lzma
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
 
 from romnet.errors import InputError
 from romnet.fem.mesh import Mesh
 from romnet.formats.attachments import Attachments
+from romnet.formats.deck.deck_attachments import deck_attachments
+from romnet.formats.deck.deck_reader import read_deck_mesh
 from romnet.formats.frd import read_frd
 from romnet.formats.mesh_checks import checked
 from romnet.formats.meshes.gmsh import read_gmsh
@@ -19,6 +16,7 @@ from romnet.formats.meshes.nastran import read_nastran
 from romnet.formats.meshes.nastran_attachments import nastran_attachments
 from romnet.formats.meshes.vtu import read_vtu
 from romnet.formats.meshes.xdmf import read_xdmf
+from romnet.formats.read_errors import reading
 
 
 def _read_frd(path: Path) -> Mesh:
@@ -33,60 +31,36 @@ _READERS: dict[str, Callable[[Path], Mesh]] = {
     **dict.fromkeys(_NASTRAN, read_nastran),
     ".frd": _read_frd,
 }
-_GRIDS = {".vtu": read_vtu, ".vtp": read_vtu, ".xdmf": read_xdmf, ".xmf": read_xdmf}
+GRID_READERS = {".vtu": read_vtu, ".vtp": read_vtu, ".xdmf": read_xdmf, ".xmf": read_xdmf}
 
 
 def read_mesh(path: Path) -> Mesh:
     """Read and check a Gmsh, MED, VTU, XDMF, Nastran, .frd or .inp mesh."""
     suffix = path.suffix.lower()
-    if suffix not in (*_READERS, *_GRIDS, ".inp"):
+    if suffix not in (*_READERS, *GRID_READERS, ".inp"):
         raise InputError(
             f"{path}: romnet reads no mesh with the suffix {suffix!r}. Save it as Gmsh (.msh), "
             "Abaqus or CalculiX (.inp), MED (.med), Nastran (.bdf), .vtu or .xdmf."
         )
-    with _damage_reported(path):
+    with reading(path):
         if not path.stat().st_size:
             raise InputError(f"{path} is empty. Export the mesh again.")
-        if suffix in _GRIDS:
-            return _GRIDS[suffix](path, False).mesh(path)
+        if suffix in GRID_READERS:
+            return GRID_READERS[suffix](path, False).mesh(path)
         if not _is_deck(path):
-            return checked(_READERS[suffix](path), path, any_hand=suffix in _NASTRAN)
-    from romnet.formats.deck import read_deck_mesh  # which imports this package's checks
-
+            return checked(_READERS[suffix](path), path, mixed_handedness=suffix in _NASTRAN)
     return read_deck_mesh(path)
 
 
 def read_attachments(path: Path, mesh: Mesh) -> Attachments:
     """What joins, holds and loads the `mesh` of a deck or a Nastran file. Others have none."""
-    with _damage_reported(path):
+    with reading(path):
         if not _is_deck(path):
             is_nastran = path.suffix.lower() in _NASTRAN
             return nastran_attachments(path, mesh) if is_nastran else Attachments()
-    from romnet.formats.deck.deck_attachments import deck_attachments  # which imports this package
-
     return deck_attachments(path)
 
 
 def _is_deck(path: Path) -> bool:
-    with path.open("rb") as file:  # cgx's all.msh is one, too
+    with path.open("rb") as file:  # the all.msh of CalculiX's cgx is a deck too
         return path.suffix.lower() == ".inp" or file.read(256).lstrip().startswith(b"*")
-
-
-@contextmanager
-def _damage_reported(path: Path) -> Iterator[None]:
-    advice = "It may be damaged or cut short, or not what its suffix says. Export it again."
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except InputError:
-        raise
-    except OSError as error:
-        if error.filename:
-            raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
-        raise InputError(f"{path} cannot be read: {error}. {advice}") from error
-    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise InputError(
-            f"{path} lacks a part that its format needs ({error}). {advice}"
-        ) from error
-    except (ValueError, SyntaxError, RuntimeError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{path} cannot be read: {error}. {advice}") from error

@@ -10,8 +10,9 @@ from romnet.errors import InputError
 from romnet.fem.mesh import Mesh
 from romnet.fem.shapes import SHAPES
 from romnet.formats.meshes.bulk import Bulk
-from romnet.formats.meshes.cells import Cells, Numbering, assemble, middle_order, rows_by_value
+from romnet.formats.meshes.cells import Cells, Numbering, assemble, rows_by_value
 from romnet.formats.meshes.nastran_grids import Grids
+from romnet.formats.node_orders import NASTRAN_ORDERS
 
 # Card: family, number of corners, most nodes.
 ELEMENTS = {
@@ -26,10 +27,6 @@ ELEMENTS = {
     "CQUAD8": ("quad", 4, 8),
 }
 SHELLS = {card for card, (family, _, _) in ELEMENTS.items() if family in ("tri", "quad")}
-_ORDER = {
-    "hex20": middle_order("hex20", "01 12 23 30 04 15 26 37 45 56 67 74"),
-    "wedge15": middle_order("wedge15", "01 12 20 03 14 25 34 45 53"),
-}
 
 
 def read_nastran(path: Path) -> Mesh:
@@ -77,7 +74,7 @@ def _regions(bulk: Bulk, numbering: Numbering, cells: list[Cells]) -> list[Cells
 def _elements(bulk: Bulk, numbering: Numbering, card: str) -> list[Cells]:
     family, corners, most = ELEMENTS[card]
     table, cells = bulk.integers(bulk.table(card, 2 + most), card), []
-    shell = card in SHELLS
+    prefix = "PSHELL" if card in SHELLS else "PSOLID"
     for size, rows in rows_by_value(np.count_nonzero(table[:, 2:], axis=1)).items():
         ids, nodes = table[rows, 0], table[rows, 2 : 2 + size]
         if size not in (corners, most) or not nodes.all():
@@ -86,7 +83,7 @@ def _elements(bulk: Bulk, numbering: Numbering, card: str) -> list[Cells]:
                 f"{most}: give every mid-side node or none."
             )
         properties = rows_by_value(table[rows, 1])
-        groups = {f"{'PSHELL' if shell else 'PSOLID'}_{n}": at for n, at in properties.items()}
-        order = _ORDER.get(f"{family}{size}", slice(None))
+        groups = {f"{prefix}_{n}": at for n, at in properties.items()}
+        order = NASTRAN_ORDERS.get(f"{family}{size}", slice(None))
         cells.append(Cells(family, ids, numbering.rows(nodes[:, order]), groups))
     return cells

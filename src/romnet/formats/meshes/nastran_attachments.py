@@ -9,34 +9,18 @@ import numpy as np
 
 from romnet.arrays import Ints
 from romnet.fem.mesh import Mesh
-from romnet.formats.attachments import (
-    ELEMENT_REMEDY,
-    TIE_REMEDY,
-    Attachments,
-    Joint,
-    bridging,
-)
+from romnet.formats.attachments import ELEMENT_REMEDY, TIE_REMEDY, Attachments, Joint, bridging
 from romnet.formats.meshes.bulk import Bulk
 from romnet.formats.meshes.nastran import ELEMENTS, SHELLS
 from romnet.formats.meshes.nastran_grids import Grids
 from romnet.formats.meshes.nastran_links import LINKS, constraints, link_equations
 
 _BEAMS = "CBAR", "CBEAM", "CROD", "CTUBE"
-_BEAM_PROPERTIES = (
-    "PBAR",
-    "PBARL",
-    "PBEAM",
-    "PBEAML",
-    "PBCOMP",
-    "PBMSECT",
-    "PBRSECT",
-    "PROD",
-    "PTUBE",
-)
-_SHELL_PROPERTIES = "PCOMP", "PCOMPG", "PCOMPP", "PLPLANE", "PPLANE"
+_BEAM_PROPERTIES = "PBAR PBARL PBEAM PBEAML PBCOMP PBMSECT PBRSECT PROD PTUBE"
+_SHELL_PROPERTIES = "PCOMP PCOMPG PCOMPP PLPLANE PPLANE"
 # A shell thinner than this share of its width only marks a face, or reads the stress on it.
 _SKIN = 2e-3
-# Elements start with C. These others do too, and add no static stiffness.
+# The names of elements start with C. So do these cards, which add no static stiffness.
 _NO_STIFFNESS = re.compile(r"CORD.*|CONV.*|CHBDY.|CDAMP.*|CVISC|CAERO.|CREEP|CSET1?|CBARAO|CSSCHD")
 _MASSES = re.compile(r"CONM.|CMASS.|NSML?1?")
 _LOADS = re.compile(r"FORCE.?|MOMENT.?|PLOAD.*|GRAV|ACCEL1?|RFORCE.?|SPCD|CLOAD")
@@ -91,20 +75,17 @@ def _structural(bulk: Bulk, grids: Grids, mesh: Mesh, card: str) -> Iterator[Joi
     """Shells and beams that carry load. Meshers also write them to mark faces and edges."""
     corners = ELEMENTS[card][1] if card in SHELLS else 2
     table = bulk.integers(bulk.table(card, 2 + corners), card)
-    numbers, nodes = (
-        np.where(table[:, 1], table[:, 1], table[:, 0]),
-        grids.numbering.rows(table[:, 2:]),
-    )
+    numbers = np.where(table[:, 1], table[:, 1], table[:, 0])  # of properties; by default its own
+    nodes = grids.numbering.rows(table[:, 2:])
     names = _SHELL_PROPERTIES if card in SHELLS else _BEAM_PROPERTIES
-    defined = [bulk.integers(bulk.table(name, 1), name).ravel() for name in names]
+    defined = [bulk.integers(bulk.table(name, 1), name).ravel() for name in names.split()]
     stiff = np.isin(numbers, np.concatenate(defined))
     for fields in bulk.table("PSHELL", 3) if card in SHELLS else ():
-        own = numbers == bulk.integers(fields[:1], "PSHELL").item()
-        if own.any() and fields[1]:  # its material
+        own = numbers == bulk.integer(fields[0], "PSHELL")
+        if own.any() and fields[1]:  # a PSHELL without a material has no stiffness
             width = np.median(np.linalg.norm(np.ptp(mesh.xyz[nodes[own]], axis=1), axis=1))
-            stiff |= own & (
-                not fields[2] or bulk.reals(fields[2:], "PSHELL").item() > _SKIN * width
-            )
+            thick = not fields[2] or bulk.reals(fields[2:], "PSHELL").item() > _SKIN * width
+            stiff |= own & thick
     joining = bridging(mesh, nodes)
     if (carrying := stiff | joining).any():
         name = f"{card} ({_cards(carrying.sum())}, such as {table[carrying][0, 0]}) in {bulk.path}"

@@ -25,7 +25,7 @@ class Grids:
         for kind in "RCS":
             for card, width in ((f"CORD2{kind}", 11), (f"CORD1{kind}", 8)):
                 for fields in bulk.table(card, width).reshape(-1, 11 if width == 11 else 4):
-                    self._cards[bulk.integers(fields[:1], card).item()] = card, fields
+                    self._cards[bulk.integer(fields[0], card)] = card, fields
         self._frames: dict[int, tuple[Floats, Floats] | None] = {}  # None while it is worked out
         self.xyz = np.empty_like(self._given)
         for system, rows in rows_by_value(self._placed_in).items():
@@ -33,23 +33,22 @@ class Grids:
 
     def axes(self, row: int) -> Floats:
         """The directions of a grid's components 1, 2 and 3, as rows."""
-        if (field := self._moving_in[row : row + 1]) in (b"", b"0"):
+        if (field := self._moving_in[row]) in (b"", b"0"):
             return np.eye(3)
-        origin, axes = self._frame(system := self._bulk.integers(field, "GRID").item())
+        origin, axes = self._frame(system := self._bulk.integer(field, "GRID"))
         if (kind := self._cards[system][0][-1]) == "R":
             return axes
         x, y, z = axes @ (self.xyz[row] - origin)
         turn, tilt = np.arctan2(y, x), np.arctan2(np.hypot(x, y), z)
-        out, around = (
-            np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]) @ axes[:2]
-        )
+        out = np.cos(turn) * axes[0] + np.sin(turn) * axes[1]
+        around = np.cos(turn) * axes[1] - np.sin(turn) * axes[0]
         if kind == "C":
             return np.array([out, around, axes[2]])
         radial = np.sin(tilt) * out + np.cos(tilt) * axes[2]
         return np.array([radial, np.cross(around, radial), around])
 
     def _frame(self, system: int) -> tuple[Floats, Floats]:
-        """Its origin and axes. A system is defined by points, or by grids, of yet others."""
+        """The origin and axes of a coordinate system, which may be defined in another system."""
         if known := self._frames.get(system):
             return known
         bulk, cards = self._bulk, self._cards
@@ -60,7 +59,7 @@ class Grids:
         card, fields = cards[system]
         if card.startswith("CORD2"):
             points = bulk.reals(fields[2:], card).reshape(3, 3)
-            origin, on_z, in_xz = self._basic(bulk.integers(fields[1:2], card).item(), points)
+            origin, on_z, in_xz = self._basic(bulk.integer(fields[1], card), points)
         else:
             origin, on_z, in_xz = (
                 self._basic(int(self._placed_in[row]), self._given[[row]])[0]
@@ -74,6 +73,7 @@ class Grids:
         return frame
 
     def _basic(self, system: int, points: Floats) -> Floats:
+        """From the coordinates of a system to the basic, Cartesian ones."""
         if system == 0:
             return points
         origin, axes = self._frame(system)

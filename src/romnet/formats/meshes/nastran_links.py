@@ -23,7 +23,7 @@ class Constraint:
     name: str  # of its node set
     ranges: Ints  # (ranges, 2) the first and last numbers of its points
     components: bytes
-    moves: bool
+    moves: bool  # whether it imposes a value other than 0
 
     @property
     def holds_displacement(self) -> bool:
@@ -35,7 +35,7 @@ def constraints(bulk: Bulk) -> Iterator[Constraint]:
     selected = bulk.members("SPC", bulk.selected("SPC"))
     for card in ("SPC1", "SPC"):
         for fields in bulk.cards(card):
-            number = bulk.integers(fields[:1], card).item()
+            number = bulk.integer(fields[0], card)
             if selected and number not in selected:
                 continue
             if card == "SPC1":
@@ -43,10 +43,8 @@ def constraints(bulk: Bulk) -> Iterator[Constraint]:
                 continue
             for triple in (fields[1:4], fields[4:7]):
                 if len(triple) == 3 and triple[0]:
-                    moves = bool(bulk.reals(triple[2:], card).item())
-                    yield Constraint(
-                        f"SPC_{number}", bulk.ranges(triple[:1], card), triple[1], moves
-                    )
+                    ranges, value = bulk.ranges(triple[:1], card), bulk.reals(triple[2:], card)
+                    yield Constraint(f"SPC_{number}", ranges, triple[1], bool(value.item()))
 
 
 def link_equations(bulk: Bulk, grids: Grids, name: str, held: Ints) -> Equations:
@@ -86,7 +84,7 @@ class _Reader:
             self.links.rigid(members)
 
     def hold(self, held: Ints) -> None:
-        """Permanent constraints, and the SPCs of what a study cannot hold."""
+        """Add permanent constraints, and the SPCs a study cannot state: rotations and SPOINTs."""
         grids, linked = self._grids, {row for row in self.links.nodes if row < len(self._rows)}
         self._card = self._label = "GRID"
         for components in np.unique(grids.held):
@@ -166,15 +164,14 @@ class _Reader:
         if len(self._selections) > 1:
             numbers = " and ".join(map(str, sorted(self._selections)))
             raise self._error(f"may not apply: subcases select MPC = {numbers}. Keep one of them")
-        if self._sets and self._bulk.integers(fields[:1], "MPC").item() not in self._sets:
+        if self._sets and self._bulk.integer(fields[0], "MPC") not in self._sets:
             return
         terms = []
-        for point, component, factor in (
-            fields[: len(fields) // 8 * 8].reshape(-1, 8)[:, 1:7].reshape(-1, 3)
-        ):
+        lines = fields[: len(fields) // 8 * 8].reshape(-1, 8)  # two terms a line
+        for point, component, factor in lines[:, 1:7].reshape(-1, 3):
             if not point:
                 continue
-            number = self._bulk.integers(np.array([point]), "MPC").item()
+            number = self._bulk.integer(point, "MPC")
             value = self._bulk.reals(np.array([factor]), "MPC").item()
             if _among(number, self._spoints):
                 if number not in self._scalars:
@@ -187,7 +184,7 @@ class _Reader:
         self.links.equation(terms)
 
     def _node(self, field: bytes) -> int:
-        number = self._bulk.integers(np.array([field]), self._card).item()
+        number = self._bulk.integer(field, self._card)
         if number not in self._rows:
             raise self._error(f"uses grid {number}, which is never defined. Add its GRID card")
         return self._rows[number]

@@ -15,15 +15,8 @@ from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.meshes.cells import Cells, first_copy, parsed, rows_by_value
-from romnet.formats.meshes.grid import (
-    ELEMENT_NUMBERS,
-    NODE_NUMBERS,
-    Grid,
-    numbers_name,
-    stated_unit,
-    user_numbers,
-)
+from romnet.formats.meshes.cells import Cells, first_copy, parse_numbers, rows_by_value
+from romnet.formats.meshes.grid import Grid, numbers_name, stated_unit, user_numbers
 
 # Up to the second order, VTK's Lagrange cells (68 and on) order their nodes as its plain ones do.
 _FAMILIES = {
@@ -72,9 +65,9 @@ class _Document:
         dtype = self._dtype(item.attrib["type"])
         text = "".join([item.text or "", *(child.tail or "" for child in item)])
         if item.get("format", "ascii") == "ascii":
-            values = parsed(text, float if dtype.kind == "f" else np.int64)
+            values = parse_numbers(text, float if dtype.kind == "f" else np.int64)
         else:
-            data = self._inflated(self._stream(item, text), count * dtype.itemsize)
+            data = self._decompressed(self._stream(item, text), count * dtype.itemsize)
             values = np.frombuffer(data, dtype, len(data) // dtype.itemsize)
         if len(values) != count:
             raise ValueError(
@@ -94,7 +87,7 @@ class _Document:
         # Header and data may have been encoded apart, each with its own padding.
         return memoryview(b"".join(map(base64.b64decode, re.findall(rb"[^=]+=*", encoded))))
 
-    def _inflated(self, stream: memoryview, expected: int) -> bytes | memoryview:
+    def _decompressed(self, stream: memoryview, expected: int) -> bytes | memoryview:
         word = self._size.itemsize
         first = np.frombuffer(stream, self._size, 1).item() if expected else 0
         if not self._compressor or not first:
@@ -116,14 +109,13 @@ class _Document:
 
 def read_vtu(path: Path, with_arrays: bool) -> Grid:
     document = _Document(path)
-    pieces = document.root.findall("UnstructuredGrid/Piece") or document.root.findall(
-        "PolyData/Piece"
-    )
+    root = document.root
+    pieces = root.findall("UnstructuredGrid/Piece") or root.findall("PolyData/Piece")
     if not (pieces := [piece for piece in pieces if int(piece.attrib["NumberOfPoints"])]):
         raise InputError(f"{path} holds no points of an unstructured grid. Save the mesh as one.")
     points = [int(piece.attrib["NumberOfPoints"]) for piece in pieces]
     surface = pieces[0].find("Polys") is not None
-    # A surface's faces serve only its cell data, which vertices, lines and strips would share.
+    # A .vtp file's faces are read only to place its cell data, and only if it has no other cells.
     faces = with_arrays and not any(int(p.get(n, 0)) for p in pieces for n in _OTHER_POLY_CELLS)
     part, counter = ("Polys", "NumberOfPolys") if surface and faces else ("Cells", "NumberOfCells")
     cells = [int(piece.get(counter, 0)) for piece in pieces]
@@ -138,14 +130,14 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
 
     xyz = joined("Points", None, [3 * count for count in points]).reshape(-1, 3).astype(float)
     names = _scalars(pieces[0], "PointData")
-    node_ids = user_numbers(names, NODE_NUMBERS, lambda n: joined("PointData", n, points), len(xyz))
+    node_ids = user_numbers(names, "node", lambda n: joined("PointData", n, points), len(xyz))
 
-    def scalars(part: str, counts: list[int], numbers: tuple[str, ...]) -> dict[str, Floats]:
+    def scalars(part: str, counts: list[int], centre: str) -> dict[str, Floats]:
         names = _scalars(pieces[0], part) if with_arrays else []
         return {
             name: joined(part, name, counts).astype(float)[None]
             for name in names
-            if name != numbers_name(names, numbers) and not name.startswith("vtk")
+            if name != numbers_name(names, centre) and not name.startswith("vtk")
         }
 
     items = _arrays(pieces[0], "CellData") | _arrays(pieces[0], "PointData")
@@ -153,7 +145,7 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
         xyz,
         [],
         node_ids,
-        scalars("PointData", points, NODE_NUMBERS),
+        scalars("PointData", points, "node"),
         units={name: stated_unit(item) for name, item in items.items() if name},
         valid=joined("PointData", _VALID, points) if _VALID in names else None,
     )
@@ -161,31 +153,29 @@ def read_vtu(path: Path, with_arrays: bool) -> Grid:
         return grid
 
     sizes, nodes = [], []
-    for piece, count, base, own in zip(
-        pieces, cells, np.cumsum([0, *points]), points, strict=False
-    ):
+    for piece, count, own, end in zip(pieces, cells, points, np.cumsum(points), strict=True):
         if count:
             ends = document.read(_arrays(piece, part)["offsets"], count)
             flat = document.read(_arrays(piece, part)["connectivity"], int(ends[-1]))
             sizes.append(np.diff(ends, prepend=0))
             if sizes[-1].min() < 0 or ((flat < 0) | (flat >= own)).any():
                 raise ValueError(f"a cell uses a point beyond the {own:,} that it holds")
-            nodes.append(base + flat)
+            nodes.append(end - own + flat)
     flat, wanted = np.concatenate(nodes), np.ones(sum(cells), dtype=bool)
     names = _scalars(pieces[0], "CellData")
-    if len(pieces) > 1:  # pieces repeat the points, and as ghosts the cells, where they meet
+    if len(pieces) > 1:  # where pieces meet, they repeat the points and may add ghost cells
         same, piece_of = first_copy(xyz), np.repeat(range(len(pieces)), points)
         flat = np.where(piece_of[same] < piece_of, same, np.arange(len(xyz)))[flat]
         if "vtkGhostType" in names:
             wanted = joined("CellData", "vtkGhostType", cells) & 1 == 0
-    ids = user_numbers(names, ELEMENT_NUMBERS, lambda n: joined("CellData", n, cells), sum(cells))
+    ids = user_numbers(names, "cell", lambda n: joined("CellData", n, cells), sum(cells))
     ids = np.arange(1, sum(cells) + 1) if ids is None else ids
     types = (joined(part, "types", cells) if part == "Cells" else _POLYGON) * wanted
     return replace(
         grid,
         cells=_cells(types, np.concatenate(sizes), flat, ids),
         cell_ids=ids,
-        cell_arrays=scalars("CellData", cells, ELEMENT_NUMBERS),
+        cell_arrays=scalars("CellData", cells, "cell"),
     )
 
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,16 +14,15 @@ from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.meshes.cells import Cells, first_copy, parsed, rows_by_value, run_length
-from romnet.formats.meshes.grid import (
-    ELEMENT_NUMBERS,
-    NODE_NUMBERS,
-    Grid,
-    numbers_name,
-    stated_unit,
-    user_numbers,
+from romnet.formats.meshes.cells import (
+    Cells,
+    first_copy,
+    like_records,
+    parse_numbers,
+    rows_by_value,
 )
-from romnet.formats.meshes.hdf5 import as_text, attribute, open_hdf5_file, stored
+from romnet.formats.meshes.grid import Grid, numbers_name, stated_unit, user_numbers
+from romnet.formats.meshes.hdf5 import as_text, attribute, open_hdf5_file, read_dataset
 
 # The code in a mixed topology: family, number of nodes (0 if the file gives it), names.
 _TYPES = {
@@ -51,6 +49,7 @@ _TYPES = {
 }
 _CODES = {name: code for code, (_, _, names) in _TYPES.items() for name in names.split()}
 _DEEPEST_REFERENCE = 20
+_Times = dict[Element, float]  # by Grid
 
 
 class _Document(ExitStack):
@@ -71,9 +70,6 @@ class _Document(ExitStack):
             item = found
         raise ValueError("its references form a loop")
 
-    def child(self, parent: Element, tag: str) -> Element | None:
-        return None if (found := parent.find(tag)) is None else self.resolved(found)
-
     def values(self, parent: Element) -> NDArray[Any]:
         """The flat data of a DataItem, or of the element that holds one."""
         item = self.resolved(parent if parent.tag == "DataItem" else parent.findall("DataItem")[0])
@@ -89,15 +85,13 @@ class _Document(ExitStack):
         unit = stated_unit(array) or stated_unit(item)
         if unit or _option(item, "Format") != "hdf":
             return unit
-        name, _, inner = (item.text or "").strip().rpartition(":")
-        return as_text(attribute(self._hdf5(name)[inner], "units?"))
+        return as_text(attribute(self._dataset(item), "units?"))
 
     def _read(self, item: Element, selection: tuple[slice, ...] = ()) -> NDArray[Any]:
         text, form = (item.text or "").strip(), _option(item, "Format")
         shape = [int(size) for size in item.get("Dimensions", "").split()]
         if form == "hdf":
-            name, _, inner = text.rpartition(":")
-            data = self._hdf5(name)[inner]
+            data = self._dataset(item)
         elif form == "binary":
             kind = _option(item, "NumberType", "DataType") or "float"
             dtype = (">" if _option(item, "Endian") == "big" else "<") + kind[0]
@@ -105,20 +99,23 @@ class _Document(ExitStack):
             raw = self._beside(text).read_bytes()[int(item.get("Seek", 0)) :]
             data = np.frombuffer(raw[: math.prod(shape) * np.dtype(dtype).itemsize], dtype)
         else:
-            data = parsed(text, float)
+            data = parse_numbers(text, float)
         if shape and math.prod(shape) != data.size:
             raise ValueError(f"a DataItem claims {math.prod(shape):,} values of {data.size:,}")
-        return stored(data, selection) if form == "hdf" else data.reshape(shape or -1)[selection]
+        if form == "hdf":
+            return read_dataset(data, selection)
+        return data.reshape(shape or -1)[selection]
 
     def _beside(self, name: str) -> Path:
         if not (heavy := self.path.parent / name).is_file():
             raise InputError(f"{self.path} keeps its data in {heavy}. Put that file there.")
         return heavy
 
-    def _hdf5(self, name: str) -> Any:
+    def _dataset(self, item: Element) -> Any:
+        name, _, inner = (item.text or "").strip().rpartition(":")
         if name not in self._files:
             self._files[name] = self.enter_context(open_hdf5_file(self._beside(name)))
-        return self._files[name]
+        return self._files[name][inner]
 
 
 def _option(element: Element, *names: str) -> str:
@@ -128,11 +125,9 @@ def _option(element: Element, *names: str) -> str:
 def read_xdmf(path: Path, with_arrays: bool) -> Grid:
     with _Document(path) as document:
         leaves = [grid for grid in document.root.iter("Grid") if grid.find("Grid") is None]
-        clock = _times(document)
-        series = filter(_temporal, document.root.iter("Grid"))
-        later = {
-            g for grid in series for step in grid.findall("Grid")[1:] for g in step.iter("Grid")
-        }
+        time_of = _times(document)
+        steps = [step for series in _time_series(document) for step in series.findall("Grid")[1:]]
+        later = {grid for step in steps for grid in step.iter("Grid")}
         owners = [g for g in leaves if g not in later and g.find("Geometry") is not None]
         if not owners:
             raise InputError(f"{path} has no Grid with a Geometry. Export the mesh with it.")
@@ -144,15 +139,10 @@ def read_xdmf(path: Path, with_arrays: bool) -> Grid:
                 "alone, or join the parts (in ParaView, Merge Blocks) and save them as .vtu."
             )
 
-        at_nodes, at_cells = _attributes(main, "node"), _attributes(main, "cell")
-        node_ids = user_numbers(
-            at_nodes, NODE_NUMBERS, lambda name: document.values(at_nodes[name]), len(xyz)
-        )
+        node_ids = _numbers(document, main, "node", len(xyz))
         parts = _topology(document, main)
         count = sum(len(places) for _, places, _ in parts)
-        ids = user_numbers(
-            at_cells, ELEMENT_NUMBERS, lambda name: document.values(at_cells[name]), count
-        )
+        ids = _numbers(document, main, "cell", count)
         ids = np.arange(1, count + 1) if ids is None else ids
         cells = [Cells(family, ids[places], nodes) for family, places, nodes in parts]
         for name, members in _sets(document, main, "cell", count).items():
@@ -160,34 +150,36 @@ def read_xdmf(path: Path, with_arrays: bool) -> Grid:
                 if len(rows := np.flatnonzero(np.isin(places, members))):
                     part.groups[name] = rows
         for grid in leaves:
-            if grid not in clock and grid is not main and grid.find("Topology") is not None:
+            if grid not in time_of and grid is not main and grid.find("Topology") is not None:
                 _add_tags(document, grid, cells)
         sets = _sets(document, main, "node", len(xyz))
         whole = Grid(xyz, cells, node_ids, {}, sets, cell_ids=ids)
-        return _with_arrays(whole, document, leaves, clock) if with_arrays else whole
+        if with_arrays:
+            _add_arrays(whole, document, leaves, time_of)
+        return whole
 
 
-def _temporal(grid: Element) -> bool:
-    return _option(grid, "CollectionType") == "temporal"
+def _time_series(document: _Document) -> list[Element]:
+    return [g for g in document.root.iter("Grid") if _option(g, "CollectionType") == "temporal"]
 
 
-def _times(document: _Document) -> dict[Element, float]:
+def _times(document: _Document) -> _Times:
     """The time of each grid that has one: its own, or that of the collection that holds it."""
-    clock: dict[Element, float] = {}
-    for series in filter(_temporal, document.root.iter("Grid")):
+    time_of: _Times = {}
+    for series in _time_series(document):
         steps = series.findall("Grid")
         times = np.arange(len(steps), dtype=float)
         if (listing := series.find("Time[DataItem]")) is not None:
             given = document.values(listing)
             slab = _option(listing, "TimeType", "Type") == "hyperslab"
             times = given[0] + given[1] * times if slab else given
-        clock.update(zip(steps, times.tolist(), strict=True))
+        time_of.update(zip(steps, times.tolist(), strict=True))
     for grid in document.root.iter("Grid"):
         if (time := grid.find("Time[@Value]")) is not None:
-            clock[grid] = float(time.attrib["Value"])
-        if grid in clock:
-            clock |= {part: clock[grid] for part in grid.findall("Grid") if part not in clock}
-    return clock
+            time_of[grid] = float(time.attrib["Value"])
+        if grid in time_of:
+            time_of |= {part: time_of[grid] for part in grid.findall("Grid") if part not in time_of}
+    return time_of
 
 
 def _points(document: _Document, grid: Element) -> Floats:
@@ -206,8 +198,8 @@ def _points(document: _Document, grid: Element) -> Floats:
 
 def _topology(document: _Document, grid: Element) -> list[tuple[str, Ints, Ints]]:
     """For each kind of cell: its family, where its cells stand among all, and their nodes."""
-    topology = document.child(grid, "Topology")
-    if topology is None or topology.find("DataItem") is None:
+    topology = grid.find("Topology")
+    if topology is None or (topology := document.resolved(topology)).find("DataItem") is None:
         return []
     kind, base = _option(topology, "TopologyType", "Type"), int(topology.get("BaseOffset", 0))
     flat = document.values(topology).astype(np.int64)
@@ -233,10 +225,10 @@ def _mixed(flat: Ints, base: int) -> list[tuple[str, Ints, Ints]]:
             return [(family, np.arange(len(flat)), flat[:, None])]
         family, size, _ = _TYPES[flat[at]]
         head, size = (1, size) if size else (2, int(flat[at + 1]))
-        run = run_length(flat, at, head + size, slice(0, head))
-        nodes = flat[at : at + run * (head + size)].reshape(run, -1)[:, head:] - base
-        tables[family, size].append(np.column_stack([count + np.arange(run), nodes]))
-        at, count = at + run * (head + size), count + run
+        run = like_records(flat, at, head + size, slice(0, head))
+        places = count + np.arange(len(run))
+        tables[family, size].append(np.column_stack([places, run[:, head:] - base]))
+        at, count = at + run.size, count + len(run)
     joined = {family: np.vstack(parts) for family, parts in tables.items()}
     return [(family, table[:, 0], table[:, 1:]) for (family, _), table in joined.items()]
 
@@ -248,6 +240,11 @@ def _attributes(grid: Element, centre: str) -> dict[str, Element]:
         if (_option(item, "Center") or "node") == centre
         and _option(item, "AttributeType", "Type") in ("", "scalar", "globalid", "none")
     }
+
+
+def _numbers(document: _Document, grid: Element, centre: str, count: int) -> Ints | None:
+    items = _attributes(grid, centre)
+    return user_numbers(items, centre, lambda name: document.values(items[name]), count)
 
 
 def _sets(document: _Document, grid: Element, centre: str, count: int) -> dict[str, Ints]:
@@ -278,49 +275,36 @@ def _add_tags(document: _Document, grid: Element, cells: list[Cells]) -> None:
                     raise ValueError(f"{name!r} marks cells that are not in the mesh")
 
 
-def _with_arrays(
-    whole: Grid, document: _Document, leaves: list[Element], clock: dict[Element, float]
-) -> Grid:
-    at_nodes = _series(document, leaves, clock, "node", len(whole.xyz))
-    at_cells = _series(document, leaves, clock, "cell", len(whole.cell_ids))
-    own = {name: [t for t in one if t is not None] for name, one in (at_cells | at_nodes).items()}
-    counted = document.root.find(".//Time") is None  # then `clock` only numbers the grids
-    items = {
-        name: item
-        for centre, found in (("cell", at_cells), ("node", at_nodes))
-        for grid in leaves
-        for name, item in _attributes(grid, centre).items()
-        if name in found
-    }
-    return replace(
-        whole,
-        arrays={name: _in_order(series) for name, series in at_nodes.items()},
-        cell_arrays={name: _in_order(series) for name, series in at_cells.items()},
-        array_times={name: np.sort(ours) for name, ours in own.items() if ours and not counted},
-        units={name: document.unit(item) for name, item in items.items()},
-    )
-
-
-def _in_order(series: dict[float | None, Floats]) -> Floats:
-    times = sorted(time for time in series if time is not None)
-    return np.array([series[time] for time in times] or [series[None]], dtype=float)
+def _add_arrays(whole: Grid, document: _Document, leaves: list[Element], time_of: _Times) -> None:
+    """Of two arrays with one name, that on the nodes gives the unit and the times."""
+    timed = document.root.find(".//Time") is not None  # otherwise `time_of` holds indices
+    on_cells = "cell", whole.cell_arrays, len(whole.cell_ids)
+    for centre, arrays, count in (on_cells, ("node", whole.arrays, len(whole.xyz))):
+        items = {name: item for grid in leaves for name, item in _attributes(grid, centre).items()}
+        for name, series in _series(document, leaves, time_of, centre, count).items():
+            times = sorted(time for time in series if time is not None)
+            arrays[name] = np.array([series[time] for time in times] or [series[None]], float)
+            whole.units[name] = document.unit(items[name])
+            whole.array_times.pop(name, None)
+            if times and timed:
+                whole.array_times[name] = np.array(times)
 
 
 def _series(
-    document: _Document, leaves: list[Element], clock: dict[Element, float], centre: str, count: int
+    document: _Document, leaves: list[Element], time_of: _Times, centre: str, count: int
 ) -> dict[str, dict[float | None, Floats]]:
     """For each scalar array on the nodes or on the cells, its values at each time."""
     found: dict[str, dict[float | None, Floats]] = defaultdict(dict)
     for grid in leaves:
         items = _attributes(grid, centre)
-        items.pop(numbers_name(items, (*NODE_NUMBERS, *ELEMENT_NUMBERS)) or "", None)
+        items.pop(numbers_name(items, "node") or numbers_name(items, "cell") or "", None)
         for name, item in items.items():
             if len(values := document.values(item)) == count:
-                earlier = found[name].setdefault(clock.get(grid), values)
+                earlier = found[name].setdefault(time_of.get(grid), values)
                 if not np.array_equal(earlier, values, equal_nan=True):
                     raise InputError(
                         f"{document.path}: several grids give {name!r} for the same time "
-                        f"({clock.get(grid, 'none stated')}). Give each its own time or name."
+                        f"({time_of.get(grid, 'none stated')}). Give each its own time or name."
                     )
             elif centre == "node" and len(values) % count:
                 raise ValueError(f"{name!r} has {len(values):,} values for {count:,} nodes")

@@ -5,17 +5,28 @@ import re
 import struct
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
-from romnet.formats.fields.labels import NODE, TIME, Label, choose, common_unit, label, named
-from romnet.formats.fields.source import Source, Times, natural, stamped, whole_numbers
+from romnet.formats.fields.labels import (
+    NODE,
+    TIME,
+    Label,
+    choose,
+    common_unit,
+    label,
+    named,
+    only_named,
+)
+from romnet.formats.fields.source import Source, Times, named_times, natural, whole_numbers
 from romnet.formats.meshes.hdf5 import as_text, attribute, check_written, open_hdf5_file
 
 _POINTS = r"xyz|points|nodes|(node)?(coords|coordinates|xyz)|positions?"
@@ -41,7 +52,7 @@ def open_memory(values: np.ndarray[Any, Any]) -> Source:
 
 def open_npy(path: Path, wanted: str | None, size: int) -> Source:
     with path.open("rb") as file:
-        return _source([_mapped(path, file, path.stat().st_size)])
+        return _source([_npy_array(file, path.stat().st_size, path)])
 
 
 def open_npz(path: Path, wanted: str | None, size: int) -> Source:
@@ -50,12 +61,12 @@ def open_npz(path: Path, wanted: str | None, size: int) -> Source:
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")
             if name != member.filename and member.compress_type != zipfile.ZIP_STORED:
-                arrays[name] = _compressed(archive.open(member), member.file_size)
+                arrays[name] = _npy_array(archive.open(member), member.file_size)
             elif name != member.filename:
                 file.seek(member.header_offset + 26)  # the lengths of its name and extra field
                 start = file.seek(sum(struct.unpack("<2H", file.read(4))), 1)
-                arrays[name] = _mapped(path, file, start + member.file_size)
-    return _among(arrays, wanted, size)
+                arrays[name] = _npy_array(file, start + member.file_size, path)
+    return _find_temperatures(arrays, wanted, size)
 
 
 def open_hdf5(path: Path, wanted: str | None, size: int) -> Source:
@@ -78,8 +89,8 @@ def open_hdf5(path: Path, wanted: str | None, size: int) -> Source:
         time = next((found for found in times if found is not None), None)
         notes = tuple(note for owner in owners for note in _notes(owner))
         arrays[name] = _Array(data.shape, data.dtype, get, get, unit, time, notes)
-    source = _among(arrays, wanted, size)
-    source.read(np.array([0]))
+    source = _find_temperatures(arrays, wanted, size)
+    source.read(np.array([0]))  # refuses an incomplete dataset at once
     return source
 
 
@@ -109,28 +120,25 @@ def _datasets(group: Any, prefix: str, seen: set[int]) -> Iterator[tuple[str, An
             yield name, item
 
 
-def _among(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
+def _find_temperatures(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
     """The temperatures among the arrays of a file, with their places, unit and times."""
     every = {_label(name, found[name]): found[name] for name in sorted(found, key=natural)}
     arrays = {one: a for one, a in every.items() if a.dtype.kind in "fiu" and a.shape}
 
     def take(pattern: str, tail: tuple[int, ...]) -> Any:
-        found = [one for one in named(pattern, arrays) if arrays[one].shape[1:] == tail]
-        if len(found) > 1:
-            raise InputError(
-                f"{found[0].text} and {found[1].text} both place the values. Keep one of them."
-            )
-        if found and arrays[found[0]].shape[0] > _MOST_VALUES:
-            raise InputError(f"{found[0].text} has over {_MOST_VALUES:,} rows. Save fewer.")
-        return np.asarray(arrays.pop(found[0]).whole()) if found else None
+        found = only_named(pattern, [one for one in arrays if arrays[one].shape[1:] == tail])
+        if found and arrays[found].shape[0] > _MOST_VALUES:
+            raise InputError(f"{found.text} has over {_MOST_VALUES:,} rows. Save fewer.")
+        return np.asarray(arrays.pop(found).whole()) if found else None
 
     points, ids = take(_POINTS, (3,)), take(NODE, ())
     if points is None and all(named(axis, arrays) for axis in "xyz"):
         points = np.column_stack([take(axis, ()) for axis in "xyz"])
     size = len(ids) if ids is not None else size if points is None else len(points)
+    # An array `t` in lower case is the time, unless it has a value for each node.
     small = [one for one in arrays if one.name.split("/")[-1] == "t" and not one.unit]
     small = [one for one in small if size not in arrays[one].shape and len(arrays) > 1]
-    clocks = {one: arrays.pop(one) for one in named(TIME, arrays) + small}
+    time_arrays = {one: arrays.pop(one) for one in named(TIME, arrays) + small}
     fitting = [one for one, array in arrays.items() if size in array.shape]
     chosen = choose(fitting if fitting and wanted is None else list(arrays), wanted, "array")
     if ids is None and points is None:
@@ -139,23 +147,19 @@ def _among(found: dict[str, _Array], wanted: str | None, size: int) -> Source:
             if numbers and len(np.unique(arrays[one].whole())) == size:
                 raise InputError(f"{one.text} may be node numbers. Name it node_ids, or remove it.")
     picked = [arrays[one] for one in chosen]
-    source = _source(
-        picked,
-        None if ids is None else whole_numbers(ids),
-        None if points is None else points.astype(float),
-    )
+    source = _source(picked, ids, points)
     texts = [every[one] for one in named(_UNIT, every) if every[one].dtype.kind in "SUO"]
     notes = [f"unit: {as_text(a.whole())}" for a in texts if math.prod(a.shape) == 1]
-    times = stamped(chosen) if len(chosen) == source.shape[-2] else None
+    times = named_times(chosen) if len(chosen) == source.shape[-2] else None
     return replace(
         source,
         unit=common_unit(chosen, [*notes, *picked[0].notes]),
-        times=times or _times(chosen[0], picked, clocks, source.shape[-2]),
+        times=times or _times(chosen[0], picked, time_arrays, source.shape[-2]),
     )
 
 
 def _label(name: str, array: _Array) -> Label:
-    """One field with a time among its attributes is as one with a time in its name."""
+    """The time of a single field may be in its attributes, as well as in its name."""
     one, time = label(name, array.unit), np.ravel(array.times)
     if one.time is None and len(array.shape) == time.size == 1 and time.dtype.kind in "fiu":
         return replace(one, time=float(time[0]))
@@ -163,22 +167,24 @@ def _label(name: str, array: _Array) -> Label:
 
 
 def _times(
-    first: Label, arrays: list[_Array], clocks: dict[Label, _Array], count: int
+    first: Label, arrays: list[_Array], time_arrays: dict[Label, _Array], count: int
 ) -> Times | None:
     """The `count` times in the arrays' attributes, or in the nearest array of times."""
     stated = np.concatenate([np.ravel(array.times) for array in arrays])
     if stated.dtype.kind in "fiu" and len(stated) == count:
         return Times(stated.astype(float))
-    fitting = [one for one, array in clocks.items() if math.prod(array.shape) == count]
+    fitting = [one for one, array in time_arrays.items() if math.prod(array.shape) == count]
     if not fitting:
         return None
     beside = [one for one in fitting if first.text.startswith(one.text.rpartition("/")[0])]
     nearest = max(beside or fitting, key=lambda one: one.text.count("/"))
-    return Times(np.ravel(clocks[nearest].whole()).astype(float), nearest.seconds)
+    return Times(np.ravel(time_arrays[nearest].whole()).astype(float), nearest.seconds)
 
 
 def _source(arrays: list[_Array], ids: Ints | None = None, points: Floats | None = None) -> Source:
     first = arrays[0]
+    ids = None if ids is None else whole_numbers(ids)
+    points = None if points is None else points.astype(float)
     if first.dtype.kind not in "fiu" or not 1 <= len(first.shape) <= 3 or 0 in first.shape:
         raise InputError(
             f"the array has shape {first.shape} and type {first.dtype}. "
@@ -201,57 +207,39 @@ def _source(arrays: list[_Array], ids: Ints | None = None, points: Floats | None
     return Source(shape, first.rows, ids, points)
 
 
-def _header(file: IO[bytes], end: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    old = np.lib.format.read_magic(file) == (1, 0)
-    read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-    shape, by_column, dtype = read(file)
-    if not dtype.hasobject and file.tell() + math.prod(shape) * dtype.itemsize > end:
+def _npy_array(file: IO[bytes], end: int, path: Path | None = None) -> _Array:
+    """The .npy data from the position of `file` to `end`.
+
+    With a `path` they are uncompressed, and that file is opened for each read. Without one, `file`
+    is a compressed stream that stays open, since opening it again would decompress it again.
+    """
+    start, old = file.tell(), npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+    shape, by_column, dtype = read_header(file)
+    if (offset := file.tell()) + math.prod(shape) * dtype.itemsize > end and not dtype.hasobject:
         raise InputError(
             f"the header claims shape {shape}, more than the file holds. Save it again."
         )
-    return shape, by_column, dtype
-
-
-def _mapped(path: Path, file: IO[bytes], end: int) -> _Array:
-    shape, by_column, dtype = _header(file, end)
-    offset = file.tell()
-
-    def view() -> Any:
-        """Pages stay resident while their map lives, so each serves one window only."""
-        return np.memmap(path, dtype, "r", offset, shape, "F" if by_column else "C")
-
-    def rows(indices: Ints) -> Any:
-        values = np.empty((len(indices), *shape[1:]), dtype)
-        if by_column:
-            step = _WINDOW // (math.prod(shape[:-1]) * dtype.itemsize) + 1
-            for start in range(0, shape[-1], step):
-                values[..., start : start + step] = view()[..., start : start + step][indices]
-        else:
-            with path.open("rb") as stream:
-                _read_rows(stream, offset, indices, values)
-        return values
-
-    return _Array(shape, dtype, lambda: np.array(view()), rows)
-
-
-def _compressed(stream: IO[bytes], end: int) -> _Array:
-    shape, by_column, dtype = _header(stream, end)
-    offset = stream.tell()
 
     def whole() -> Any:
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        with path.open("rb") if path else nullcontext(file) as stream:
+            stream.seek(start)
+            return npy.read_array(stream, allow_pickle=False)
 
     def rows(indices: Ints) -> Any:
-        if by_column:
+        if by_column and not path:
             return whole()[indices]
-        return _read_rows(stream, offset, indices, np.empty((len(indices), *shape[1:]), dtype))
+        values = np.empty((len(indices), *shape[1:]), dtype)
+        if by_column and path:  # a map keeps what it has read in memory, so each serves one window
+            step = _WINDOW // (math.prod(shape[:-1]) * dtype.itemsize) + 1
+            for at in range(0, shape[-1], step):
+                window = np.memmap(path, dtype, "r", offset, shape, "F")[..., at : at + step]
+                values[..., at : at + step] = window[indices]
+            return values
+        with path.open("rb") if path else nullcontext(file) as stream:
+            for index, row in zip(indices.tolist(), values, strict=True):
+                stream.seek(offset + index * row.nbytes)
+                row[...] = np.frombuffer(stream.read(row.nbytes), dtype).reshape(row.shape)
+        return values
 
     return _Array(shape, dtype, whole, rows)
-
-
-def _read_rows(stream: IO[bytes], offset: int, indices: Ints, values: Any) -> Any:
-    for index, row in zip(indices.tolist(), values, strict=True):
-        stream.seek(offset + index * row.nbytes)
-        row[...] = np.frombuffer(stream.read(row.nbytes), row.dtype).reshape(row.shape)
-    return values

@@ -17,8 +17,9 @@ from romnet.formats.fields.labels import (
     common_unit,
     label,
     named,
+    only_named,
 )
-from romnet.formats.fields.source import Source, Times, check_resampled, stamped, whole_numbers
+from romnet.formats.fields.source import Source, Times, check_resampled, named_times, whole_numbers
 from romnet.formats.tables import Table, read_table
 
 _UNHEADED = {1: "values", 2: "node values", 4: "x y z values", 5: "node x y z values"}
@@ -30,7 +31,7 @@ _AXES = [
 
 
 class _Columns:
-    """The named columns of a table. Those that place the values are taken out one by one."""
+    """The named columns of a table. Node numbers, points, times and units are taken out in turn."""
 
     def __init__(self, table: Table) -> None:
         headings = list(table.headings)
@@ -46,11 +47,8 @@ class _Columns:
                 raise InputError(f"several columns are named {heading!r}. Rename or remove one.")
 
     def take(self, pattern: str) -> Floats | None:
-        if len(found := named(pattern, self.left)) > 1:
-            raise InputError(
-                f"{found[0].text!r} and {found[1].text!r} both place the values. Keep one."
-            )
-        return self.table.column(self.left.pop(found[0])) if found else None
+        found = only_named(pattern, self.left)
+        return self.table.column(self.left.pop(found)) if found else None
 
     def take_points(self) -> Floats | None:
         """STAR-CCM+ adds X, Y and Z to any Position or Centroid that was exported."""
@@ -60,7 +58,7 @@ class _Columns:
         return np.column_stack(found) if len(found) == 3 else None
 
     def take_times(self) -> Times | None:
-        """A small t is the time, unless nothing else could be the temperature."""
+        """A column `t` in lower case is the time, unless no other could be the temperature."""
         heat = [one for one in self.left if one.kind <= Kind.IN_DEGREES and one.name != "t"]
         small = [one for one in self.left if one.name == "t" and heat and not one.unit]
         found = [one for one in named(TIME, self.left) + small if one.time is None]
@@ -81,7 +79,7 @@ def open_table(path: Path, wanted: str | None, size: int) -> Source:
     ids = None if numbers is None else whole_numbers(numbers)
     if (valid := columns.take("vtkvalidpointmask")) is not None:
         check_resampled(valid, points)
-    clock, notes = columns.take_times(), [*table.notes, *columns.take_units()]
+    row_times, notes = columns.take_times(), [*table.notes, *columns.take_units()]
     if ids is None and points is None and len(table.names) > 1:
         raise InputError(
             f"no column says where the values are; the header has {', '.join(table.names[:10])}. "
@@ -97,12 +95,12 @@ def open_table(path: Path, wanted: str | None, size: int) -> Source:
                 f"unit in brackets, as in '{one.text} [C]'."
             )
     values = np.stack([table.column(columns.left[one]) for one in chosen])
-    times = stamped(chosen)
+    times = named_times(chosen)
     rows: Ints = np.arange(values.shape[1])
-    if clock is not None and np.ptp(clock.values):
+    if row_times is not None and np.ptp(row_times.values):
         places = np.column_stack([a for a in (ids, points) if a is not None]).astype(float)
-        grid = _rows_by_time(clock.values, places)
-        rows, times = grid[0], replace(clock, values=clock.values[grid[:, 0]])
+        grid = _rows_by_time(row_times.values, places)
+        rows, times = grid[0], replace(row_times, values=row_times.values[grid[:, 0]])
         values = values[0, grid] if len(chosen) == 1 else values[:, grid]
     elif points is not None:
         rows = _rows_once(points, values)
@@ -131,7 +129,7 @@ def _rows_by_time(times: Floats, places: Floats) -> Ints:
 
 
 def _rows_once(points: Floats, values: Floats) -> Ints:
-    """Exports by element repeat their points, with the same values. Other repeats are runs."""
+    """The rows to keep. Exports by element repeat each point, with the same values each time."""
     if 2 * (distinct := len(np.unique(points, axis=0))) > len(points):
         return np.arange(len(points))
     rounded = values.T.round(3)
