@@ -1,4 +1,4 @@
-"""Supports and equations, eliminated: u = expansion q + imposed(t)."""
+"""Supports and multi-point constraints, by master-slave elimination: u = expansion q + imposed."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from romnet.errors import InputError
 from romnet.fem.conditions import Conditions, Equations, NodalForce, Support
 
 Combination = dict[int, float]
-_NEGLIGIBLE = 1e-4  # of an equation's largest term: what is left of one that repeats others
+_NEGLIGIBLE = 1e-4  # of its largest term: an equation with less left after elimination is dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def _supports(conditions: Conditions) -> tuple[Floats, Bools, csr_array]:
         )
     frames, fixed = np.tile(np.eye(3), (count, 1, 1)), np.ones((count, 3), bool)
     fixed[conditions.mesh.used_nodes] = False
-    for equations in conditions.equations:  # a node outside the solids may steer others
+    for equations in conditions.equations:  # a reference node, outside the solids, may move
         fixed[equations.nodes] = False
     frames[held], fixed[held] = axes, stiff | fixed[held]
     moved, axis, time = np.nonzero(motion)

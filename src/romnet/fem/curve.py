@@ -10,7 +10,7 @@ from romnet.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Linear between its points and level beyond them."""
+    """Linear between its points and constant beyond them."""
 
     x: Floats  # increasing
     y: Floats

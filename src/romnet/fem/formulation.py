@@ -1,4 +1,4 @@
-"""What each kind of element is made of: its points, its cures for locking, and its temperatures."""
+"""For each kind of element: its quadrature, its cures for locking, and its temperature field."""
 
 from dataclasses import dataclass
 
@@ -34,12 +34,12 @@ def formulation(block: Block, mid_side_temperatures: bool) -> Formulation:
     linear, no_modes = np.hstack([constant, points]), np.empty((len(points), 3, 0))
 
     def fitted(space: Floats) -> Floats:
-        """Least squares: a thermal strain that the strain cannot match would give false stress."""
+        """Temperatures projected on the space of the strains, to avoid spurious thermal stress."""
         weighted = space.T * weights
         return space @ np.linalg.solve(weighted @ space, weighted @ shape.values(points))
 
     if block.kind == "hex8" and block.integration != "mean dilatation":
-        # Wilson's modes 1 - xi^2, 1 - eta^2 and 1 - zeta^2 let the brick bend without shearing.
+        # Wilson's incompatible modes 1 - xi^2, 1 - eta^2 and 1 - zeta^2 prevent shear locking.
         return Formulation(rule, -2 * points[:, None] * np.eye(3), linear, fitted(linear))
     if not shape.quadratic:
         return Formulation(rule, no_modes, constant, fitted(constant))

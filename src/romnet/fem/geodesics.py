@@ -1,12 +1,13 @@
-"""Distances along the exposed surface of a part.
+"""Geodesic distances along the exposed surface of a part, by fast marching.
 
-A front marches over the triangles, each of which it unfolds to find the source that explains the
-distances at two of its corners. That is exact on a developable surface. Unlike the libraries'
-methods, it also passes through ties and cyclic cuts.
+Each triangle is unfolded into a plane, where the distances at two of its corners locate the source,
+and so give the distance at the third. That is exact on a developable surface. Unlike the libraries'
+methods, the front also passes through ties and cyclic cuts.
 """
 
 import heapq
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from scipy import sparse
@@ -30,15 +31,12 @@ class Surface:
 
     @classmethod
     def of(cls, mesh: Mesh, joints: Joints) -> "Surface":
-        triangles = np.concatenate(
-            [
-                nodes[:, corners]
-                for shape, _, nodes in mesh.face_nodes(joints.exposed)
-                for corners in ([0, 1, 2], [0, 2, 3])[: shape.corners - 2]
-            ]
-        )
-        orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]]
-        steps = triangles[:, orders].reshape(-1, 3)
+        triangles = [
+            nodes[:, corners]
+            for shape, _, nodes in mesh.face_nodes(joints.exposed)
+            for corners in ([0, 1, 2], [0, 2, 3])[: shape.corners - 2]
+        ]
+        steps = np.concatenate(triangles)[:, list(permutations(range(3)))].reshape(-1, 3)
         ahead, beside = mesh.xyz[steps[:, 1:].T] - mesh.xyz[steps[:, 0]]
         length, base, twice = np.linalg.norm([ahead, beside, np.cross(ahead, beside)], axis=2)
         areas = np.bincount(steps[:, 0], twice / 12, len(mesh.xyz)).astype(float)
@@ -67,7 +65,7 @@ class Surface:
         return _march(int(point), self.starts, self.steps, self.layout)
 
     def landmarks(self, count: int) -> tuple[Ints, Floats, Floats]:
-        """Evenly spread points, the area nearest to each, and their distances, (count, points)."""
+        """Farthest-point samples, the area nearest to each, and distances, (count, points)."""
         size = len(self.nodes)
         chosen, distances = [], np.empty((min(count, size), size), np.float32)
         nearest, owner = np.full(size, np.inf, np.float32), np.zeros(size, int)
@@ -100,7 +98,7 @@ def _march(source: int, starts: Ints, steps: Ints, layout: Floats) -> Floats:
                 b = np.sqrt(max(here**2 - a**2, 0.0))
                 if b > 0 and 0 <= a * y + x * b <= base * (y + b):
                     distance = np.sqrt((x - a) ** 2 + (y + b) ** 2)
-            if distance < (1 - 1e-4) * found[target]:  # behind an obtuse angle, a point reopens
+            if distance < (1 - 1e-4) * found[target]:  # obtuse triangles can revise a point
                 found[target] = distance
                 heapq.heappush(front, (distance, target))
     return found

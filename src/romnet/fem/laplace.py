@@ -9,9 +9,9 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.fem.corners import corner_nodes, from_corners
 from romnet.fem.linear.dissection import dissect
-from romnet.fem.mesh import Mesh, determinants, incidence
+from romnet.fem.mesh import Mesh, determinants, row_means
 
-_PENALTY = 1e7  # of a joint, relative to the conductance at its node
+_PENALTY = 1e7  # the conductance across a tie, relative to that at its node
 
 
 def conductance(mesh: Mesh, corners_only: bool) -> sparse.csr_array:
@@ -39,7 +39,7 @@ def conductance(mesh: Mesh, corners_only: bool) -> sparse.csr_array:
 class Conduction:
     """Solves div grad T = 0 with T given at the nodes `known` and no flux through other walls.
 
-    `jumps`, (joints, nodes), holds combinations of temperatures that must vanish. With
+    `jumps`, (tied nodes, nodes), holds combinations of temperatures that must vanish. With
     `corners_only`, which is much cheaper, the temperature is linear along each edge.
     """
 
@@ -62,9 +62,8 @@ class Conduction:
                 f"The body of node {mesh.node_ids[loose[0]]} has no temperature at any node. "
                 "Give temperatures on every body."
             )
-        members = incidence([block.nodes for block in mesh.blocks], len(mesh.xyz))
-        centres = members @ mesh.xyz / members.sum(axis=1)[:, None]
-        self._unknown = unknown[dissect(members[:, unknown], centres).order]
+        members = mesh.element_nodes()
+        self._unknown = unknown[dissect(members[:, unknown], row_means(members, mesh.xyz)).order]
         rows = matrix[self._unknown]
         self._coupling = rows[:, known]
         self._factor = splu(

@@ -1,4 +1,4 @@
-"""Rigid and averaging links between nodes, as equations between displacements alone.
+"""Rigid (RBE2) and averaging (RBE3) links between nodes, as equations between displacements alone.
 
 The nodes of solids have no rotations, so nothing resists those of a link but other links. They
 are eliminated, which leaves exactly the conditions that the link puts on the displacements.
@@ -15,8 +15,8 @@ from romnet.fem.conditions import Equations
 Row = dict[int, float]  # by unknown: 6 * node + (x, y, z, then the rotations times `length`)
 Members = Sequence[tuple[int, Sequence[int]]]  # nodes, each with its components from 0 to 5
 
-_ROUNDING = 1e-5  # of the largest coordinate: a shorter lever arm is the rounding of a file
-_NOISE = 1e-10
+_ROUNDING = 1e-5  # of the largest coordinate: a shorter lever arm comes from rounding in the file
+_NOISE = 1e-10  # smaller factors are dropped from an equation, whose largest is about 1
 
 
 class Links:
@@ -25,7 +25,7 @@ class Links:
     def __init__(self, xyz: Floats, axes: Callable[[int], Floats]) -> None:
         self._xyz, self._axes, self._length = xyz, axes, float(np.abs(xyz).max())
         self._rows: list[Row] = []
-        self._count = len(xyz)  # unknowns of no node are numbered on after the nodes
+        self._count = len(xyz)  # spare nodes are numbered after the mesh's
         self.nodes: set[int] = set()
 
     def spare_node(self) -> int:
@@ -35,30 +35,24 @@ class Links:
 
     def equation(self, terms: Sequence[tuple[int, int, float]]) -> None:
         """The sum of factor times component is zero, over (node, component, factor)."""
-        row: Row = defaultdict(float)
+        row = []
         for node, component, factor in terms:
-            self._add(row, node, self._component(node, component) * factor, component >= 3)
-        self._keep(row)
+            scale = self._length if component >= 3 else 1  # a rotation is given in radians
+            row.append((node, self._component(node, component) * factor / scale))
+        self._add_row(*row)
 
     def rigid(self, members: Members) -> None:
         """These components follow one rigid motion. The first node is the independent one."""
         body, origin = self.spare_node(), self._xyz[members[0][0]]
         for node, components in members:
             for component in components:
-                row: Row = defaultdict(float)
-                self._add(row, node, self._component(node, component))
-                self._add(row, body, -self._rigid_motion(node, component, origin))
-                self._keep(row)
+                motion = self._rigid_motion(node, component, origin)
+                self._add_row((node, self._component(node, component)), (body, -motion))
 
     def rod(self, first: int, second: int) -> None:
         """The distance between two nodes stays the same."""
-        along, row = (
-            np.r_[self._xyz[second] - self._xyz[first], 0, 0, 0],
-            defaultdict[int, float](float),
-        )
-        self._add(row, first, along)
-        self._add(row, second, -along)
-        self._keep(row)
+        along = self._xyz[second] - self._xyz[first]
+        self._add_row((first, along), (second, -along))
 
     def average(
         self, node: int, components: Sequence[int], members: Members, weights: Sequence[float]
@@ -69,11 +63,10 @@ class Links:
         motions = np.array([self._rigid_motion(m, c, self._xyz[node]) for m, c, _ in terms])
         fit = np.linalg.pinv(roots[:, None] * motions, rtol=_ROUNDING) * roots
         for component in components:
-            row: Row = defaultdict(float)
-            self._add(row, node, own := self._component(node, component))
-            for (member, direction, _), share in zip(terms, own @ fit, strict=True):
-                self._add(row, member, -share * self._component(member, direction))
-            self._keep(row)
+            own = self._component(node, component)
+            shares = zip(terms, own @ fit, strict=True)
+            others = [(m, -share * self._component(m, c)) for (m, c, _), share in shares]
+            self._add_row((node, own), *others)
 
     def equations(self, name: str) -> Equations:
         rows = _eliminated([dict(row) for row in self._rows], len(self._xyz))
@@ -95,13 +88,14 @@ class Links:
         vector[3:] += np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ vector[:3] / self._length
         return vector
 
-    def _add(self, row: Row, node: int, vector: Floats, radians: bool = False) -> None:
-        self.nodes.add(node)
-        for index, value in enumerate(vector.tolist()):
-            if value:
-                row[6 * node + index] += value / self._length if radians else value
-
-    def _keep(self, row: Row) -> None:
+    def _add_row(self, *terms: tuple[int, Floats]) -> None:
+        """One equation, from nodes and the factors of their unknowns."""
+        row: Row = defaultdict(float)
+        for node, factors in terms:
+            self.nodes.add(node)
+            for index, factor in enumerate(factors.tolist()):
+                if factor:
+                    row[6 * node + index] += factor
         if largest := max(map(abs, row.values()), default=0):
             self._rows.append({unknown: factor / largest for unknown, factor in row.items()})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
@@ -14,8 +15,15 @@ from romnet.fem.shapes import Shape
 _CHUNK = 8192  # points searched at once
 
 
+class PerPoint:
+    """For dataclasses whose arrays all have one row a point."""
+
+    def only(self, chosen: Bools | Ints) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+
 @dataclass(frozen=True, eq=False)
-class Places:
+class Places(PerPoint):
     """For each point, the place in the mesh that stands for it."""
 
     elements: Ints  # (points,) -1 where there is none
@@ -27,15 +35,12 @@ class Places:
 
     @classmethod
     def nowhere(cls, count: int) -> "Places":
-        far, sizes, (elements, faces) = (
-            np.full(count, np.inf),
-            np.zeros(count),
-            np.full((2, count), -1),
-        )
-        return cls(elements, np.zeros((count, 3)), far, sizes, np.zeros(count, bool), faces)
+        elements, faces = np.full((2, count), -1)
+        far, sizes, facing = np.full(count, np.inf), np.zeros(count), np.zeros(count, bool)
+        return cls(elements, np.zeros((count, 3)), far, sizes, facing, faces)
 
-    def _improve(self, points: Ints, offer: "Places") -> None:
-        """Take the nearest offer for each of `points`, if it beats the place that it has."""
+    def improve(self, points: Ints, offer: "Places") -> None:
+        """Give each of `points` the nearest of its candidates in `offer`, if that is nearer."""
         order = np.argsort(offer.distances, kind="stable")
         best = order[np.unique(points[order], return_index=True)[1]]
         best = best[offer.distances[best] < (1 - 1e-9) * self.distances[points[best]]]
@@ -47,9 +52,8 @@ def locate(mesh: Mesh, points: Floats) -> Places:
     """The element that holds each point. Points on the skin count as inside."""
     places, start = Places.nowhere(len(points)), 0
     for block in mesh.blocks:
-        shape, cells = block.shape, mesh.xyz[block.nodes]
+        shape, middle, cells = block.shape, block.shape.centre, mesh.xyz[block.nodes]
         # Each element's tangent map at its centre rules out most candidates before Newton's method.
-        middle = shape.reference.mean(axis=0, keepdims=True)
         centres = shape.values(middle) @ cells
         inverses = np.linalg.pinv(shape.derivatives(middle) @ cells)
         errors = np.abs((cells - centres) @ inverses + middle - shape.reference).max(axis=(1, 2))
@@ -59,10 +63,8 @@ def locate(mesh: Mesh, points: Floats) -> Places:
             point, cell, size = point[kept], cell[kept], size[kept]
             reference, distance = _project(shape, cells[cell], points[point], start=guess[kept])
             distance[(_excess(shape, reference) > 1e-6) | (distance > 1e-6 * size)] = np.inf
-            offer = Places(
-                start + cell, reference, distance, size, size > 0, np.full_like(cell, -1)
-            )
-            places._improve(point, offer)
+            none = np.full_like(cell, -1)
+            places.improve(point, Places(start + cell, reference, distance, size, size > 0, none))
         start += len(cells)
     return places
 
@@ -72,9 +74,7 @@ def nearest_on_faces(mesh: Mesh, faces: Ints, points: Floats, reach: float) -> P
     places = Places.nowhere(len(points))
     if not len(faces):
         return places
-    bounds = np.minimum(
-        scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0], reach
-    )
+    bounds = np.minimum(to_nearest_node(mesh, faces, points), reach)
     for shape, where, nodes in mesh.face_nodes(faces):
         block, _, _ = next(mesh.split(faces[where, 0]))
         face_reference = block.shape.reference[block.shape.faces[faces[where[0], 1]]]
@@ -87,10 +87,15 @@ def nearest_on_faces(mesh: Mesh, faces: Ints, points: Floats, reach: float) -> P
                 reference = shape.values(on_face) @ face_reference
                 face, facing = where[cell], np.full(len(cell), edge is None)
                 offer = Places(faces[face, 0], reference, distance, size, facing, face)
-                places._improve(point, offer)
+                places.improve(point, offer)
                 if edge is None:  # only a point beside the face may be nearest to its rim
                     point, cell, size = point[beside], cell[beside], size[beside]
     return places
+
+
+def to_nearest_node(mesh: Mesh, faces: Ints, points: Floats) -> Floats:
+    """The distance of each point from the nearest node of `faces`."""
+    return scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points)[0]
 
 
 def projected(mesh: Mesh, places: Places, points: Floats) -> Places:
@@ -104,18 +109,16 @@ def projected(mesh: Mesh, places: Places, points: Floats) -> Places:
 def interpolation(mesh: Mesh, places: Places, points: Floats | None = None) -> sparse.csr_array:
     """(points, nodes): the shape functions at `places`; an empty row where there is none.
 
-    With `points`, the gradient carries values on from each place to its point, so that a linear
-    field stays exact across a gap.
+    With `points`, values are extrapolated by their gradient from each place to its point, so that
+    a linear field stays exact across a gap.
     """
     total = sparse.csr_array((len(places.elements), len(mesh.xyz)))
     for block, where, rows in mesh.split(places.elements):
         nodes, weights = block.nodes[rows], block.shape.values(places.reference[where])
         if points is not None:
             (off,) = np.nonzero(places.distances[where] > 1e-6 * places.sizes[where])
-            xyz, slopes = (
-                mesh.xyz[nodes[off]],
-                block.shape.derivatives(places.reference[where[off]]),
-            )
+            xyz = mesh.xyz[nodes[off]]
+            slopes = block.shape.derivatives(places.reference[where[off]])
             gaps = points[where[off], None] - weights[off, None] @ xyz
             weights[off] += (gaps @ np.linalg.pinv(slopes @ xyz, rtol=1e-6) @ slopes)[:, 0]
         weights[np.abs(weights) < 1e-9] = 0
@@ -140,7 +143,7 @@ def _candidates(
     axes = np.linalg.eigh(arms.mT @ arms)[1]
     middles, halves = _box(hulls @ axes, sizes, shape)
     centres, radii = _box(hulls, sizes, shape)
-    # Like sizes are searched together, or graded meshes would be slow.
+    # Cells of similar size are searched together, or graded meshes would be slow.
     levels, margin_levels = np.frexp(sizes)[1], np.frexp(margins + sizes.min())[1]
     order = np.argsort(margin_levels, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(margin_levels[order])) + 1)
@@ -157,7 +160,7 @@ def _candidates(
             beyond = np.maximum(np.abs(local) - halves[cell], 0)
             (near,) = np.nonzero(np.vecdot(beyond, beyond) <= margins[point] ** 2)
             if len(near):
-                near = near[np.lexsort((cell[near], point[near]))]  # ties go to the first cell
+                near = near[np.lexsort((cell[near], point[near]))]  # of equals, the first wins
                 yield point[near], cell[near], sizes[cell[near]]
 
 
@@ -180,7 +183,7 @@ def _project(
     They may lie outside the cell, unless the search is held on `edge`, (2, dimension).
     """
     if edge is None:
-        origin, axes = shape.reference.mean(axis=0), np.eye(shape.reference.shape[1])
+        origin, axes = shape.centre[0], np.eye(shape.reference.shape[1])
         limit = 2.0
     else:
         origin, axes, limit = edge.mean(axis=0), np.diff(edge, axis=0) / 2, 1.0

@@ -11,7 +11,7 @@ import scipy  # which loads `sparse` only when it is used
 from romnet.arrays import Floats, Ints
 from romnet.fem.shapes import SHAPES, Shape
 
-# "default" never locks. "full" and "reduced" are the plain rules of the 20-node hexahedron.
+# "default" uses B-bar where an element would lock. "full" and "reduced" are the plain Gauss rules.
 # "raised" asks for linear elements to be solved as quadratic ones.
 Integration = Literal["default", "full", "reduced", "raised"]
 
@@ -73,11 +73,13 @@ class Mesh:
     def used_nodes(self) -> Ints:
         return _distinct([block.nodes for block in self.blocks])
 
+    def element_nodes(self) -> "scipy.sparse.csr_array":
+        """(elements, nodes): true where the element has the node."""
+        return incidence([block.nodes for block in self.blocks], len(self.xyz))
+
     def all_faces(self) -> Ints:
         """Every face of every element, (faces, 2)."""
-        sides = np.repeat(
-            [len(block.shape.faces) for block in self.blocks], [len(b.ids) for b in self.blocks]
-        )
+        sides = np.concatenate([np.full(len(b.ids), len(b.shape.faces)) for b in self.blocks])
         return np.argwhere(np.arange(6) < sides[:, None])
 
     def face_keys(self, faces: Ints) -> Ints:
@@ -103,12 +105,8 @@ class Mesh:
 
     def element_volumes(self) -> Floats:
         """Signed: an inverted element has a negative volume."""
-        return np.concatenate(
-            [
-                determinants(self.jacobians(block, block.shape.rule[0])) @ block.shape.rule[1]
-                for block in self.blocks
-            ]
-        )
+        rules = [(block, *block.shape.rule) for block in self.blocks]
+        return np.concatenate([determinants(self.jacobians(b, xi)) @ w for b, xi, w in rules])
 
 
 def determinants(matrices: Floats) -> Floats:
@@ -123,6 +121,11 @@ def incidence(tables: list[Ints], size: int) -> "scipy.sparse.csr_array":
     nodes = np.concatenate([table.ravel() for table in tables], dtype=np.int32)
     entries = np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(sizes)].astype(np.int32)
     return scipy.sparse.csr_array(entries, (len(sizes), size))
+
+
+def row_means(members: "scipy.sparse.csr_array", values: Floats) -> Floats:
+    """The mean of the `values` that each row of an incidence matrix lists."""
+    return members @ values / members.sum(axis=1)[:, None]
 
 
 def _distinct(parts: list[Ints]) -> Ints:

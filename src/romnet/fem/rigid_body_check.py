@@ -1,4 +1,4 @@
-"""Motions that strain nothing and that no support prevents."""
+"""Finding the rigid-body motions and mechanisms that no support prevents."""
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from romnet.fem.conditions import Conditions
 from romnet.fem.linear.sparsity import Sparse, dofs_of, rigid_modes
 from romnet.fem.mesh import Mesh, incidence
 
-_ROUNDING = 1e-5  # of a body's size: by this much, rounded coordinates may miss an equation
+_ROUNDING = 1e-5  # of a body's size: how far rounded coordinates may violate an equation
 
 
 def _solid_bodies(mesh: Mesh) -> Sparse:
@@ -23,23 +23,24 @@ def _solid_bodies(mesh: Mesh) -> Sparse:
     shared.eliminate_zeros()
     _, body = connected_components(shared, directed=False)
     owners = Sparse((np.ones(len(body), bool), (body, np.arange(len(body)))))
-    return owners @ incidence([block.nodes for block in mesh.blocks], size)
+    return owners @ mesh.element_nodes()
 
 
 def check_held(conditions: Conditions, expansion: Sparse) -> None:
-    """Refuse a body that can move rigidly. A steering node, outside the solids, is a body too."""
+    """Refuse a body that can move rigidly. A reference node, outside the solids, is one too."""
     mesh, solids = conditions.mesh, _solid_bodies(conditions.mesh)
     tied = np.zeros(len(mesh.xyz), bool)
     for equations in conditions.equations:
         tied[equations.nodes] = True
-    steering = np.flatnonzero(tied & (solids.sum(axis=0) == 0))
-    bodies = [*np.split(solids.indices, solids.indptr[1:-1]), *steering[:, None]]
+    references = np.flatnonzero(tied & (solids.sum(axis=0) == 0))
+    bodies = [*np.split(solids.indices, solids.indptr[1:-1]), *references[:, None]]
     nodes = np.concatenate(bodies)
     entries = np.concatenate([rigid_modes(mesh.xyz[body]) for body in bodies]).reshape(-1, 3, 6)
     owners = np.repeat(np.arange(len(bodies)), list(map(len, bodies)))
     modes = Sparse(sparse.bsr_array((entries, owners, np.arange(len(nodes) + 1))))
 
-    # A shared node moves with its first body. Every body must agree, and so must the constraints.
+    # Give each node the motion of its first body, and apply the constraints. A combination of the
+    # bodies' rigid motions that comes out unchanged is free: it is a null vector of `gram`.
     distinct, first = np.unique(nodes, return_index=True)
     motion = expansion[:, dofs_of(distinct)] @ modes[dofs_of(first)]
     violation = modes - motion[dofs_of(nodes)]

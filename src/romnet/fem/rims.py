@@ -5,6 +5,7 @@ import numpy as np
 from romnet.arrays import Bools, Floats, Ints
 from romnet.fem.locate import Places, interpolation
 from romnet.fem.mesh import Mesh
+from romnet.fem.shapes import unit
 
 
 def gaps_and_overhangs(
@@ -14,7 +15,7 @@ def gaps_and_overhangs(
     weights = interpolation(mesh, places)
     at_rim = abs(weights) @ ~_on_rim(mesh, faces) < 1e-6
     (beside,) = np.nonzero(at_rim & ~places.facing & (places.elements >= 0))
-    normals = _unit(weights[beside] @ _normals(mesh, faces))
+    normals = unit(weights[beside] @ _normals(mesh, faces))
     offsets = points[beside] - weights[beside] @ mesh.xyz
     gaps, overhangs = places.distances.copy(), np.zeros(len(points))
     gaps[beside] = abs(np.vecdot(offsets, normals))
@@ -38,11 +39,5 @@ def _normals(mesh: Mesh, faces: Ints) -> Floats:
     """(nodes, 3): the mean normal of the faces at each node."""
     normals = np.zeros_like(mesh.xyz, dtype=float)
     for shape, _, nodes in mesh.face_nodes(faces):
-        tangents = shape.derivatives(shape.reference) @ mesh.xyz[nodes][:, None]
-        np.add.at(normals, nodes, _unit(np.cross(tangents[:, :, 0], tangents[:, :, 1])))
-    return _unit(normals)
-
-
-def _unit(vectors: Floats) -> Floats:
-    """Zero stays zero, as at the collapsed corner of a face."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-300)
+        np.add.at(normals, nodes, shape.normals(mesh.xyz[nodes]))
+    return unit(normals)

@@ -35,6 +35,11 @@ class Shape:
         return self.size > self.corners
 
     @property
+    def centre(self) -> Floats:
+        """In reference coordinates, (1, dimension)."""
+        return self.reference.mean(axis=0, keepdims=True)
+
+    @property
     def linear(self) -> "Shape":
         return SHAPES[f"{self.family}{self.corners}"]
 
@@ -60,6 +65,16 @@ class Shape:
             for axis in np.eye(self.powers.shape[1], dtype=int)
         ]
         return np.stack(slopes, axis=1) @ self._coefficients
+
+    def normals(self, xyz: Floats) -> Floats:
+        """Of faces with the nodes `xyz`, (faces, nodes, 3): the outward unit normal at each."""
+        tangents = self.derivatives(self.reference) @ xyz[:, None]
+        return unit(np.cross(tangents[:, :, 1], tangents[:, :, 0]))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scaled to length one. Zero stays zero, as at the collapsed corner of a face."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-300)
 
 
 def _monomials(points: Floats, powers: Ints) -> Floats:
@@ -98,7 +113,8 @@ def _family(
     powers: tuple[str, str],
     rules: tuple[Rule, Rule],
 ) -> list[Shape]:
-    """The linear and the quadratic shape; `powers` holds the monomials that each order adds."""
+    """The linear and the quadratic shape. Each word of a string is an edge or a face, by its
+    corners, or a monomial that an order adds, by its exponents: "201" is x^2 z."""
     xyz, edges, count = np.array(corners, dtype=float), np.array(_digits(edge_list)), len(corners)
     middle = {frozenset(edge): count + index for index, edge in enumerate(edges.tolist())}
     flat = _digits(face_list)
@@ -127,17 +143,17 @@ def _family(
 
 _TRIANGLE = [[0, 0], [1, 0], [0, 1]]
 _SQUARE = [[-1, -1], [1, -1], [1, 1], [-1, 1]]
-_THREE_POINTS = _simplex_orbit(1 / 6, 2, 1 / 6)
+_TRI_3 = _simplex_orbit(1 / 6, 2, 1 / 6)  # the rules, by their number of points
 _INNER = _simplex_orbit(0.445948490915965, 2, 0.223381589678011 / 2)
 _OUTER = _simplex_orbit(0.091576213509771, 2, 0.109951743655322 / 2)
-_SIX_POINTS = np.vstack([_INNER[0], _OUTER[0]]), np.hstack([_INNER[1], _OUTER[1]])
+_TRI_6 = np.vstack([_INNER[0], _OUTER[0]]), np.hstack([_INNER[1], _OUTER[1]])
+_TET_1 = np.full((1, 3), 0.25), np.array([1 / 6])
+_TET_4 = _simplex_orbit((5 - 5**0.5) / 20, 3, 1 / 24)
 
 SHAPES: dict[str, Shape] = {
     shape.name: shape
     for shape in (
-        *_family(
-            "tri", _TRIANGLE, "01 12 20", "", ("00 10 01", "20 11 02"), (_THREE_POINTS, _SIX_POINTS)
-        ),
+        *_family("tri", _TRIANGLE, "01 12 20", "", ("00 10 01", "20 11 02"), (_TRI_3, _TRI_6)),
         *_family(
             "quad",
             _SQUARE,
@@ -152,10 +168,7 @@ SHAPES: dict[str, Shape] = {
             "01 12 20 03 13 23",
             "012 031 132 230",
             ("000 100 010 001", "200 020 002 110 101 011"),
-            (
-                (np.full((1, 3), 0.25), np.array([1 / 6])),
-                _simplex_orbit((5 - 5**0.5) / 20, 3, 1 / 24),
-            ),
+            (_TET_1, _TET_4),
         ),
         *_family(
             "hex",
@@ -171,7 +184,7 @@ SHAPES: dict[str, Shape] = {
             "01 12 20 34 45 53 03 14 25",
             "012 354 0341 1452 2530",
             ("000 100 010 001 101 011", "200 110 020 201 111 021 002 102 012"),
-            (_extruded(_THREE_POINTS, 2), _extruded(_THREE_POINTS, 3)),
+            (_extruded(_TRI_3, 2), _extruded(_TRI_3, 3)),
         ),
     )
 }

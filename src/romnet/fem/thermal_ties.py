@@ -28,10 +28,10 @@ class Joints:
 
 
 def find_joints(mesh: Mesh, equations: tuple[Equations, ...]) -> Joints:
-    """A joint is three rows that say u = R sum w_j u_j, with R a rotation and sum w_j = 1.
+    """A joint is a tied node: three rows that say u = R sum w_j u_j.
 
-    Without rotation both sides must also lie at one place. Any other equation, such as one that
-    keeps a face plane, conducts no heat.
+    R is a rotation and sum w_j = 1. Without rotation both sides must also lie at one place. Any
+    other equation, such as one that keeps a face plane, conducts no heat.
     """
     size = len(mesh.xyz)
     if not any(len(item.rows) for item in equations):

@@ -1,7 +1,7 @@
 """Tied surfaces and cyclic symmetry, as equations between displacements.
 
-A dependent node follows the nearest place on the other side. A uniform stress passes exactly
-where the dependent mesh matches or subdivides the other one.
+These are node-to-surface ties: a dependent (slave) node follows the nearest place on the other
+side. They pass the patch test where the dependent mesh matches or subdivides the other one.
 """
 
 import warnings
@@ -15,13 +15,13 @@ from scipy import sparse
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.fem.conditions import Equations
-from romnet.fem.locate import interpolation, nearest_on_faces
+from romnet.fem.locate import interpolation, nearest_on_faces, to_nearest_node
 from romnet.fem.mesh import Mesh
 from romnet.fem.rims import gaps_and_overhangs
 
-# Gaps, over the size of the face: the first is closed by default, the second is in doubt.
+# Gaps, over the size of the face. Up to the first a node is tied; up to the second, the user says.
 _TOUCHING, _DOUBTFUL = 0.1, 0.3
-# Of the distance to its neighbour: a node that is farther beyond the rim is on a free face.
+# A node stays free if it lies beyond the other side's rim by more than this share of its spacing.
 _OVERHANG = 1 / 3
 _ROUNDING = 1e-8  # of the size of the part: a smaller gap is none
 
@@ -65,7 +65,7 @@ def tie(
             raise InputError(
                 f"{name}: the tie catches no node; none lies over the other side. Check both sides."
             )
-        nearest = scipy.spatial.KDTree(mesh.xyz[mesh.nodes_of_faces(faces)]).query(points[over])[0]
+        nearest = to_nearest_node(mesh, faces, points[over])
         raise InputError(
             f"{name}: the tie catches no node; the nearest is "
             f"{min(nearest.min(), gaps[over].min()):.3g} from the other side. "
@@ -142,9 +142,7 @@ def cyclic(
         angles = [*(np.copysign(2 * np.pi / n, measured) for n in counts), measured]
     else:
         angles = [np.copysign(2 * np.pi / sectors, measured)]
-    rotations = [
-        scipy.spatial.transform.Rotation.from_rotvec(angle * axis).as_matrix() for angle in angles
-    ]
+    rotations = scipy.spatial.transform.Rotation.from_rotvec(np.outer(angles, axis)).as_matrix()
     fits = [
         _fit(mesh, np.union1d(other, central), (mesh.xyz[nodes] - point) @ rotation + point)
         for rotation in rotations
@@ -193,6 +191,5 @@ def _following(name: str, nodes: Ints, weights: sparse.csr_array, rotation: Floa
     rows = (3 * np.r_[np.arange(len(nodes)), terms.row][:, None] + np.arange(3)).ravel()
     own, others = np.tile(np.eye(3), (len(nodes), 1)), np.kron(-terms.data[:, None], rotation)
     order = np.argsort(rows, kind="stable")
-    return Equations(
-        name, rows[order], np.repeat(np.r_[nodes, terms.col], 3)[order], np.r_[own, others][order]
-    )
+    members = np.repeat(np.r_[nodes, terms.col], 3)
+    return Equations(name, rows[order], members[order], np.r_[own, others][order])

@@ -118,9 +118,7 @@ def sweep_backward(
     """Gauss-Seidel from x. `rest` comes as zero and leaves as (D + L^T) x."""
     for i in range(stop - 1, start - 1, -1):
         first, last = at(matrix.starts, i), at(matrix.starts, i + 1) - 1
-        for entry in range(
-            9 * last + 8, 9 * first, -WIDTH
-        ):  # processors foresee only forward reads
+        for entry in range(9 * last + 8, 9 * first, -WIDTH):  # hardware prefetches only forwards
             prefetch(matrix.data, entry - 1024)
         right = _load4(b, 4 * i) - _row_product(matrix, first, last, x)
         value = _row_sums(load(inverse, 9 * i) * _across(right + _load4(rest, 4 * i)))
@@ -131,6 +129,7 @@ def sweep_backward(
 
 @inlined
 def _add_block(data: Floats, k: int, down: int, x: Floats, j: int, y: Floats, i: int) -> None:
+    """y[i] += block k times x[j]. `down` is 3 for the block, and 1 for its transpose."""
     for a in range(3):
         total = load(y, (3 * i + a) * WIDTH)
         for b in range(3):
@@ -181,21 +180,10 @@ def add_transpose(start: int, stop: int, square: Floats, pairs: Ints, lower: Flo
 
 @kernel
 def galerkin(
-    start: int,
-    stop: int,
-    left: Blocks,
-    middle: Blocks,
-    right: Blocks,
-    out: Blocks,
-    place: Ints,
-    found: Ints,
-    partial: Floats,
-    total: Floats,
+    start: int, stop: int, left: Blocks, middle: Blocks, right: Blocks, out: Blocks, scratch: tuple
 ) -> None:
-    """Rows of out = left (L + D / 2) right, with `middle` L + D.
-
-    The last four are scratch, and `place` holds -1.
-    """
+    """Rows of out = left (L + D / 2) right, with `middle` L + D: half a Galerkin product."""
+    place, found, partial, total = scratch  # `place` comes and leaves as -1
     for i in range(start, stop):
         count = 0
         for k in range(at(left.starts, i), at(left.starts, i + 1)):
@@ -254,7 +242,7 @@ def find_slots(starts: Ints, columns: Ints, rows: Ints, slots: Ints) -> None:
 
 @kernel
 def aggregate(starts: Ints, columns: Ints, labels: Ints) -> int:
-    """Group the nodes of a graph around roots three edges apart. `labels` comes as -1."""
+    """Greedy aggregation of a graph, around roots three edges apart. `labels` comes as -1."""
     count = 0
     for i in range(len(labels)):
         free = starts[i + 1] > starts[i]

@@ -1,7 +1,7 @@
 """Nested dissection: an order of the nodes in which a Cholesky factor stays sparse.
 
-The elements are halved again and again by planes. The nodes that two halves share separate them,
-and are eliminated after both.
+The elements are halved again and again by planes. The nodes that two halves share are the
+separator, and are eliminated after both.
 """
 
 from dataclasses import dataclass
@@ -55,9 +55,8 @@ def dissect(members: sparse.csr_array, xyz: Floats) -> Dissection:
             low, high = (ends[front == 0] for ends in spans(rank))
             shared = np.cumsum(np.bincount(low, None, len(xyz)) - np.bincount(high, None, len(xyz)))
             # The cost of a cut after each element: the nodes on it, and more if it is lopsided.
-            cost = (shared + 1) / (share * (1 - share) + 1e-9) + size * (
-                abs(share - 0.5) > _IMBALANCE
-            )
+            lopsided = abs(share - 0.5) > _IMBALANCE
+            cost = (shared + 1) / (share * (1 - share) + 1e-9) + size * lopsided
             cut = np.lexsort((cost, owner))[np.minimum(first, len(xyz) - 1)]
             later = np.where((cost[cut] < best)[part], rank > cut[part], later)
             best = np.minimum(best, cost[cut])

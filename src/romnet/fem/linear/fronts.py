@@ -19,7 +19,7 @@ class Layout(NamedTuple):
 
 
 @fast_loops
-def start_front(blocks: Floats, slots: Ints, rows: Ints, columns: Ints, front: Floats) -> None:
+def assemble(blocks: Floats, slots: Ints, rows: Ints, columns: Ints, front: Floats) -> None:
     """Set the lower triangle from some 3 x 3 blocks, which may lie on either side."""
     for j in range(len(front)):
         front[j, j:] = 0

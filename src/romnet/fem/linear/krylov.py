@@ -30,7 +30,7 @@ class ConjugateGradients(ABC):
     def solve(self, b: Floats, tolerance: float, reach: float = np.inf) -> Floats:
         """x, with |b - A x| under `tolerance` |b|, in the numbering of the first level.
 
-        The iterations also end once x has grown beyond `reach`.
+        The iterations also end once an entry of x exceeds `reach`, as it does near collapse.
         """
         residual, size = self.residual, np.linalg.norm(b)
         residual[:, :3] = b.reshape(-1, 3) / size

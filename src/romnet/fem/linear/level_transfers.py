@@ -1,4 +1,4 @@
-"""How the matrix of a level comes from the one above it. Shared between solves and threads."""
+"""The matrix of each multigrid level, from the finer one's. Shared between solves and threads."""
 
 from typing import Protocol
 
@@ -7,16 +7,17 @@ from numpy.typing import DTypeLike
 
 from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned_copy
-from romnet.fem.linear import blocks as kernels
-from romnet.fem.linear.blocks import Blocks
+from romnet.fem.linear.blocks import Blocks, add_transpose, galerkin, project
 from romnet.fem.linear.sparsity import Level, Sparse, blocks_of, lower_part, zero_blocks
+
+_ROW_GRAIN, _COPY_GRAIN = 30_000, 50_000  # blocks: less work than this is not worth a thread
 
 
 class Transfer(Protocol):
     level: Level
 
     def reduce(self, above: Blocks) -> Blocks:
-        """P^T A P, with a regular block for directions that carry no unknown."""
+        """P^T A P, made regular by a diagonal entry in each direction that carries no unknown."""
 
 
 def _padded(level: Level, matrix: Blocks) -> Blocks:
@@ -39,12 +40,12 @@ class Projection:
         self._sides = [aligned_copy(projectors[side[self._slots]], dtype) for side in sides]
 
     def reduce(self, above: Blocks) -> Blocks:
-        kernels.project(above.data, self._slots, *self._sides)
+        project(above.data, self._slots, *self._sides)
         return _padded(self.level, above)
 
 
 class Galerkin:
-    """Any P, whose columns are in the order of the nodes that the level was built from."""
+    """The Galerkin product for any P, whose columns are as before the level's renumbering."""
 
     def __init__(self, level: Level, prolongation: Sparse, dtype: DTypeLike) -> None:
         self.level, graph = level, level.graph
@@ -63,17 +64,9 @@ class Galerkin:
             most = max(len(above.starts), size)
             place, found = np.full(most, -1, np.int32), np.empty(most, np.int32)
             partial, total = (np.empty((most, WIDTH), dtype) for _ in range(2))
-            kernels.galerkin(
-                start, stop, self.down, above, self.up, half, place, found, partial, total
-            )
+            galerkin(start, stop, self.down, above, self.up, half, (place, found, partial, total))
 
-        threads.split(rows, size, grain=1 + 30_000 * size // len(above.columns))
-        threads.split(
-            kernels.add_transpose,
-            len(matrix.data),
-            half.data,
-            self._pairs,
-            matrix.data,
-            grain=50_000,
-        )
+        threads.split(rows, size, grain=1 + _ROW_GRAIN * size // len(above.columns))
+        lower = matrix.data
+        threads.split(add_transpose, len(lower), half.data, self._pairs, lower, grain=_COPY_GRAIN)
         return _padded(self.level, matrix)

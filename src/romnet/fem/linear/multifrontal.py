@@ -1,9 +1,11 @@
 """Sparse Cholesky factorisation by the multifrontal method.
 
-Each front of a nested dissection is a dense matrix. LAPACK eliminates its own unknowns, and what
-that changes among the others is added to the front above. The arithmetic is in double precision.
-The factor is kept in single: rounding it costs only the square root of the condition number.
+Each front of a nested dissection is a dense matrix. LAPACK eliminates its own unknowns, and the
+Schur complement is added to the parent front. The arithmetic is in double precision. The factor is
+kept in single: the error of rounding it grows only as the square root of the condition number.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +13,11 @@ from scipy import sparse
 from romnet.arrays import Floats, Ints
 from romnet.compute import threads
 from romnet.compute.lapack import blas, cholesky
-from romnet.fem.linear import fronts as kernels
 from romnet.fem.linear.dissection import Dissection
+from romnet.fem.linear.fronts import Layout, assemble, backward, extend_add, forward, keep_columns
 from romnet.fem.linear.sparsity import dofs_of
 
-_BRANCHES = 4  # that threads share in a substitution; fixed, so that their number changes no bit
+_BRANCHES = 4  # subtrees substituted in parallel; fixed, so that results do not depend on threads
 _GRAIN = 1_000_000  # entries: fewer are not worth a thread
 
 
@@ -35,7 +37,7 @@ class Fronts:
     def __init__(self, tree: Dissection, lower: sparse.csr_array) -> None:
         self.heights, count, size = 3 * tree.heights, len(tree.rows), len(tree.order)
         places = np.concatenate(tree.rows)
-        self.layout = kernels.Layout(
+        self.layout = Layout(
             widths=3 * tree.widths,
             starts=np.r_[0, np.cumsum(self.heights)],
             rows=dofs_of(tree.order[places]).astype(np.int32),
@@ -74,16 +76,16 @@ class Multifrontal:
             width, height = int(layout.widths[k]), int(fronts.heights[k])
             children = [c for c in (2 * k, 2 * k + 1) if c < len(layout.widths)]
             below = [done.pop(c) if c in done else eliminated(c) for c in children]
-            kernels.start_front(blocks, *fronts.blocks[k], front := np.empty((height, height)))
+            assemble(blocks, *fronts.blocks[k], front := np.empty((height, height)))
             for child in children:
-                kernels.extend_add(below.pop(0), fronts.in_parent[child], front)
+                extend_add(below.pop(0), fronts.in_parent[child], front)
             if width:
                 rest, flat = height - width, front.ravel()
                 panel, update = (flat[width:], height), (flat[width * (height + 1) :], height)
                 cholesky("dpotrf", width, front, height)
                 blas("dtrsm", b"R", b"L", b"T", b"N", rest, width, 1.0, front, height, *panel)
                 blas("dsyrk", b"L", b"N", rest, width, -1.0, *panel, 1.0, *update)
-                kernels.keep_columns(front, width, self._factor[layout.offsets[k] :])
+                keep_columns(front, width, self._factor[layout.offsets[k] :])
             return front
 
         def eliminate(start: int, stop: int, first: int) -> None:
@@ -97,23 +99,22 @@ class Multifrontal:
     def solve(self, b: Floats) -> Floats:
         fronts, x = self._fronts, b.flatten()
         copies = [x.copy() for _ in fronts.branches]  # branches share the rows of the trunk
-        factor = fronts.layout, self._factor
 
-        def scratch() -> Floats:
-            return np.empty(fronts.heights.max())
+        def substitute(kernel: Callable[..., None], some: Ints, values: Floats) -> None:
+            kernel(fronts.layout, self._factor, some, values, np.empty(fronts.heights.max()))
 
-        def forward(start: int, stop: int) -> None:
+        def up_branches(start: int, stop: int) -> None:
             for k in range(start, stop):
-                kernels.forward(*factor, fronts.branches[k], copies[k], scratch())
+                substitute(forward, fronts.branches[k], copies[k])
 
-        def backward(start: int, stop: int) -> None:
+        def down_branches(start: int, stop: int) -> None:
             for branch in fronts.branches[start:stop]:
-                kernels.backward(*factor, branch, x, scratch())
+                substitute(backward, branch, x)
 
         grain = 1 + _GRAIN * len(copies) // len(self._factor)
-        threads.split(forward, len(copies), grain=grain)
+        threads.split(up_branches, len(copies), grain=grain)
         x += sum(copy - x for copy in copies)
-        kernels.forward(*factor, fronts.trunk, x, scratch())
-        kernels.backward(*factor, fronts.trunk, x, scratch())
-        threads.split(backward, len(copies), grain=grain)
+        substitute(forward, fronts.trunk, x)
+        substitute(backward, fronts.trunk, x)
+        threads.split(down_branches, len(copies), grain=grain)
         return x.reshape(b.shape)

@@ -1,8 +1,8 @@
 """Conjugate gradients, preconditioned by a multigrid cycle.
 
-The first level holds the constrained stiffness. Elements coarsen to their corners, then
-smoothed aggregation goes on until LAPACK's band Cholesky factorisation is cheap. A small problem
-has one level only, and is thus solved directly.
+The first level holds the constrained stiffness. Elements coarsen to their corners (p-multigrid),
+then by smoothed aggregation until a band Cholesky factorisation is cheap. The smoother is symmetric
+block Gauss-Seidel. A small problem has one level only, and is thus solved directly.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from romnet.arrays import Floats, Ints
 from romnet.compute import threads
 from romnet.compute.lanes import aligned
-from romnet.fem.linear import blocks as kernels
+from romnet.fem.linear import blocks
 from romnet.fem.linear.band import Band
 from romnet.fem.linear.blocks import Blocks
 from romnet.fem.linear.krylov import ConjugateGradients
@@ -21,16 +21,16 @@ from romnet.fem.linear.level_transfers import Galerkin, Transfer
 from romnet.fem.linear.sparsity import Level
 
 _GRAIN = 60_000  # blocks: less work than this is not worth a thread
-_CYCLES_A_DIGIT = 8  # compact meshes take 3 to 7; more count as lost
-# Finding out what a factorisation would cost is worth it after so many lost cycles, or one for
-# each so many blocks if that is more: on a large mesh a factor is seldom the quicker.
+_CYCLES_A_DIGIT = 8  # of the residual. Compact meshes take 3 to 7; further cycles count as lost.
+# The cost of a sparse factorisation is estimated only after max(6, blocks / 5000) lost cycles,
+# since the estimate takes time too, and on a large mesh a factorisation is seldom quicker.
 _NOTICED, _BLOCKS_A_CYCLE = 6, 5000
 
 
 def _by_rows(kernel: Callable[..., None], matrix: Blocks, *arguments: object) -> None:
     rows = len(matrix.starts) - 1
-    blocks = len(matrix.columns) or 1  # a transfer has none where every corner is held
-    threads.split(kernel, rows, matrix, *arguments, grain=1 + _GRAIN * rows // blocks)
+    count = len(matrix.columns) or 1  # a transfer has none where every corner is held
+    threads.split(kernel, rows, matrix, *arguments, grain=1 + _GRAIN * rows // count)
 
 
 class _Grid:
@@ -48,16 +48,15 @@ class _Grid:
         if self.level.bandwidth:
             self._band.factorise(matrix)
         else:
-            _by_rows(kernels.invert_diagonal, matrix, self.inverse)
+            _by_rows(blocks.invert_diagonal, matrix, self.inverse)
 
     def solve_band(self) -> None:
         self.x[:, :3] = self._band.solve(self.b[:, :3])
 
     def sweep(self, kernel: Callable[..., None], strips: Ints) -> None:
         def run(first: int, last: int) -> None:
-            kernel(
-                strips[first], strips[last], self.matrix, self.inverse, self.b, self.x, self.rest
-            )
+            start, stop = strips[first], strips[last]
+            kernel(start, stop, self.matrix, self.inverse, self.b, self.x, self.rest)
 
         count = len(strips) - 1
         threads.split(run, count, grain=1 + 2 * _GRAIN * count // len(self.matrix.columns))
@@ -69,13 +68,9 @@ class Stalled(Exception):
 
 class Multigrid(ConjugateGradients):
     def __init__(
-        self,
-        top: Transfer,
-        coarse: list[Galerkin],
-        dtype: DTypeLike,
-        patience: Callable[[], float],
+        self, top: Transfer, coarse: list[Galerkin], dtype: DTypeLike, patience: Callable[[], float]
     ) -> None:
-        """`patience` gives the cycles that may be lost. It is called once some have been."""
+        """`patience()` is how many cycles may be lost before `Stalled` is raised."""
         self._transfers, self._coarse = [top, *coarse], coarse
         self._grids = [_Grid(transfer.level, dtype) for transfer in self._transfers]
         self.residual, self._ready = self._grids[0].b, False
@@ -83,10 +78,7 @@ class Multigrid(ConjugateGradients):
         self._noticed = max(_NOTICED, top.level.lower.nnz // _BLOCKS_A_CYCLE)
 
     def update(self, matrix: Blocks, coarse: bool) -> None:
-        """Take a new matrix. Old coarse levels stay a valid preconditioner, only a weaker one.
-
-        Raises `LinAlgError` if the matrix is not positive definite.
-        """
+        """Without `coarse` the old coarse levels stay: a valid preconditioner, if a weaker one."""
         depth = None if coarse or not self._ready else 1
         self._ready = False
         for transfer, grid in zip(self._transfers[:depth], self._grids, strict=False):
@@ -100,19 +92,19 @@ class Multigrid(ConjugateGradients):
             return grid.solve_band()
         transfer, below = self._coarse[depth], self._grids[depth + 1]
         for strips in grid.level.strips:
-            grid.sweep(kernels.sweep_forward, strips)
+            grid.sweep(blocks.sweep_forward, strips)
         below.b.fill(0)
-        _by_rows(kernels.multiply_add, transfer.down, 0, grid.rest, below.b)
+        _by_rows(blocks.multiply_add, transfer.down, 0, grid.rest, below.b)
         self._cycle(depth + 1)
-        _by_rows(kernels.multiply_add, transfer.up, 0, below.x, grid.x)
+        _by_rows(blocks.multiply_add, transfer.up, 0, below.x, grid.x)
         grid.rest.fill(0)
         for strips in grid.level.strips[::-1]:
-            grid.sweep(kernels.sweep_backward, strips)
+            grid.sweep(blocks.sweep_backward, strips)
 
     def precondition(self) -> tuple[Floats, Floats]:
         top = self._grids[0]
         self._cycle(0)
-        _by_rows(kernels.multiply_add, top.matrix, 1, top.x, top.rest)  # which makes it A x
+        _by_rows(blocks.multiply_add, top.matrix, 1, top.x, top.rest)  # which makes it A x
         return top.x, top.rest
 
     def restarts(self, iteration: int, tolerance: float) -> bool:

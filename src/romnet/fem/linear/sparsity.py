@@ -49,9 +49,8 @@ def lower_part(graph: Sparse) -> Sparse:
 
 def renumbered(graph: Sparse, order: Ints) -> Sparse:
     """A symmetric graph in a new order, with its diagonal and with sorted rows."""
-    return Sparse(graph[order][:, order].tocsc().T) + sparse.eye_array(
-        len(order), dtype=bool, format="csr"
-    )
+    diagonal = sparse.eye_array(len(order), dtype=bool, format="csr")
+    return Sparse(graph[order][:, order].tocsc().T) + diagonal
 
 
 def _bsr(matrix: Blocks) -> sparse.bsr_array:
@@ -102,9 +101,8 @@ class Level:
         size = graph.shape[0]
         order = reverse_cuthill_mckee(graph, symmetric_mode=True)
         rank = np.argsort(order).astype(np.int32)
-        width = (
-            int((np.repeat(rank, np.diff(graph.indptr)) - rank[graph.indices]).max(initial=0)) + 1
-        )
+        spans = np.repeat(rank, np.diff(graph.indptr)) - rank[graph.indices]
+        width = int(spans.max(initial=0)) + 1
         last = 27 * size * width**2 <= budget
         count = 1 if last else max(1, size // (2 * width))
         count = count - count % 4 or count
@@ -142,7 +140,7 @@ def coarse_graph(graph: Sparse, prolongation: Sparse) -> Sparse:
 def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sparse, Floats]:
     """Smoothed aggregation: the prolongation, its `free` projector and the coarse rigid modes.
 
-    Each group of nodes keeps its six rigid motions, which count as two coarse nodes.
+    Each aggregate keeps its six rigid motions (the near null space), as two coarse nodes.
     """
     moving = np.count_nonzero(modes.reshape(-1, 18), axis=1) > 0
     keep = sparse.diags_array(moving, dtype=bool, format="csr")
@@ -161,6 +159,7 @@ def aggregation(level: Level, matrix: Blocks, modes: Floats) -> tuple[Sparse, Sp
     tentative = Sparse((local.ravel(), columns.ravel(), starts), (len(modes), 6 * count))
     coarse_modes = (vectors * np.where(kept, roots, 0)[:, None]).transpose(0, 2, 1).reshape(-1, 6)
 
+    # One damped Jacobi step smooths them: 4 / 3 over the spectral radius, from a power iteration.
     inverse = np.linalg.inv(matrix.data[level.diagonal])
     jacobi = _bsr(Blocks(np.arange(len(inverse) + 1), np.arange(len(inverse)), inverse))
     stiffness = as_sparse(matrix)

@@ -1,40 +1,36 @@
 """Which points of a cloud belong to the part, and to which of its elements or faces.
 
-The others are the gas's or a neighbour's. Where a wall is curved, its faces and the source's cells
-each cut corners, so a thin band along it may hold points of either side.
+The other points belong to the gas or to a neighbouring part. The part's faces and the source's
+cells both approximate a curved wall, so a thin band along it may hold points of either side.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
-from scipy import sparse
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.fem.locate import Places, locate, nearest_on_faces
+from romnet.fem.locate import PerPoint, locate, nearest_on_faces
 from romnet.fem.mapping.moving_least_squares import cell_of
 from romnet.fem.mapping.walls import Walls
-from romnet.fem.mesh import Mesh
+from romnet.fem.mesh import Mesh, incidence
 
 GAP = 0.15  # how far two models of one wall may differ, over the source's spacing
-_SAGS = 2.5  # the band, over the estimate of the smooth wall, which is half too low at its edges
-_ALIGNED = 0.9  # the cosine between two directions that count as one
-_AROUND = 96  # points that show the cloud at a face; a boundary layer has fewer in one stack
-_SAMPLES = 500  # elements that tell a cloud in the volume from one on the walls
-_DEEP_SHARE = 0.04  # the one inner point of a 3 x 3 x 3 grid stands for an eighth of the volume
+_SAGS = 2.5  # the band's width over the sag, whose estimate is half the truth at a wall's edges
+_ALIGNED = 0.9  # two directions with a larger cosine count as parallel
+_AROUND = 96  # points examined at each face: more than a boundary layer has along one normal
+_SAMPLES = 500  # elements tested to tell a cloud in the volume from one on the walls
+_DEEP_SHARE = 0.04  # with fewer deep points it is on the walls; a 3 x 3 x 3 grid has 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
-class Hosts:
+class Hosts(PerPoint):
     """Pairs of a point and the element, or face, that it lies in."""
 
     points: Ints
     cells: Ints
     on_wall: Bools
-    shared: Bools  # on a wall with another body or gas beyond it, so it may be the other side's
-
-    def only(self, chosen: Bools) -> "Hosts":
-        return Hosts(*(values[chosen] for values in vars(self).values()))
+    shared: Bools  # on a wall with another body or gas beyond it, to which the point may belong
 
 
 def fills_volume(walls: Walls, tree: scipy.spatial.KDTree) -> bool:
@@ -58,12 +54,12 @@ def in_elements(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     near = near.only(near.distances <= allowed)
     gas = elements < 0
     gas[near.points] = False
-    gassy = gas[around].sum(axis=1) > 0
-    near = near.only(~gassy[near.faces] | (near.distances <= walls.rounding))
+    wetted = gas[around].sum(axis=1) > 0
+    near = near.only(~wetted[near.faces] | (near.distances <= walls.rounding))
     elements[near.points] = walls.faces[near.faces, 0]
 
-    # Searched apart, since a point on an edge of the part may be nearer to a wall that is flat.
-    wet = _Band.of(walls, points, widths, gassy & (widths > 2 * walls.rounding))
+    # Curved wetted walls get their own search: a point on an edge may be nearer to a flat wall.
+    wet = _Band.of(walls, points, widths, wetted & (widths > 2 * walls.rounding))
     limits = np.minimum(_SAGS * wet.smooth, 0) - source_sags[wet.faces] + walls.rounding
     elements[wet.points[wet.heights > limits]] = -1
 
@@ -73,7 +69,7 @@ def in_elements(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     (single,), twice = np.nonzero(elements >= 0), np.tile(contact.points[kept], 2)
     cells = np.r_[elements[single], walls.faces[contact.faces[kept], 0], across[kept]]
     # The first cells of a boundary layer may be thinner than the rounding of their coordinates.
-    blurred = near.points[gassy[near.faces] & (near.distances > 1e-3 * walls.rounding)]
+    blurred = near.points[wetted[near.faces] & (near.distances > 1e-3 * walls.rounding)]
     shared = np.r_[np.isin(single, blurred), np.ones(len(twice), bool)]
     hosted = np.r_[single, twice]
     return Hosts(hosted, cells, np.isin(hosted, near.points) | shared, shared)
@@ -97,12 +93,10 @@ def on_faces(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
     near = near.only(~gas[near.points] & ~astray)
 
     contact, across = _contacts(walls, points, widths)
-    kept, count = np.isin(contact.points, near.points), len(walls.faces)
+    kept = np.isin(contact.points, near.points)
     contact, near = contact.only(kept), near.only(~np.isin(near.points, contact.points))
-    entries = np.ones(count), (walls.faces[:, 0], np.arange(count))
-    rows, faces = sparse.csr_array(entries, (len(walls.mesh.element_ids), count))[
-        across[kept]
-    ].nonzero()
+    faces_of = incidence([walls.faces[:, :1]], len(walls.mesh.element_ids)).T.tocsr()
+    rows, faces = faces_of[across[kept]].nonzero()
     facing = np.vecdot(walls.normals[faces, 0], contact.normals[rows]) < -_ALIGNED
     cells = np.r_[near.faces, contact.faces, faces[facing]]
     hosted = np.r_[near.points, contact.points, contact.points[rows[facing]]]
@@ -110,22 +104,12 @@ def on_faces(walls: Walls, tree: scipy.spatial.KDTree) -> Hosts:
 
 
 def element_centres(mesh: Mesh) -> Floats:
-    middles = [b.shape.values(b.shape.reference.mean(axis=0)[None])[0] for b in mesh.blocks]
-    return np.concatenate(
-        [m @ mesh.xyz[b.nodes] for m, b in zip(middles, mesh.blocks, strict=True)]
-    )
-
-
-def element_nodes(mesh: Mesh) -> sparse.csr_array:
-    """(elements, nodes): which nodes each element has."""
-    sizes = np.repeat([b.shape.size for b in mesh.blocks], [len(b.ids) for b in mesh.blocks])
-    nodes = np.concatenate([block.nodes.ravel() for block in mesh.blocks])
-    entries = np.ones(len(nodes), bool), nodes, np.r_[0, np.cumsum(sizes)]
-    return sparse.csr_array(entries, shape=(len(sizes), len(mesh.xyz)))
+    parts = [b.shape.values(b.shape.centre)[0] @ mesh.xyz[b.nodes] for b in mesh.blocks]
+    return np.concatenate(parts)
 
 
 def _cloud_at_faces(walls: Walls, tree: scipy.spatial.KDTree) -> tuple[Ints, Floats, Floats]:
-    """The points around each face, their spacing, and how far cells that wide cut its curve."""
+    """The points around each face, their spacing, and the sag of a cell that wide."""
     centres = walls.mesh.xyz[walls.corners].mean(axis=1)
     around = tree.query(centres, range(1, min(_AROUND, tree.n) + 1))[1]
     spacings = np.empty(len(centres))
@@ -137,7 +121,7 @@ def _cloud_at_faces(walls: Walls, tree: scipy.spatial.KDTree) -> tuple[Ints, Flo
 
 
 @dataclass(frozen=True, eq=False)
-class _Band:
+class _Band(PerPoint):
     """The points that are close to the walls."""
 
     points: Ints
@@ -158,25 +142,24 @@ class _Band:
         places = nearest_on_faces(walls.mesh, walls.faces[faces], points, reach)
         places = replace(places, faces=np.r_[faces, -1][places.faces])
         (near,) = np.nonzero(places.distances <= np.r_[widths, 0][places.faces])
-        places = Places(*(values[near] for values in vars(places).values()))
+        places = places.only(near)
         feet, normals, smooth = walls.at(places)
         heights = np.copysign(places.distances, np.vecdot(points[near] - feet, normals))
         return cls(near, places.faces, places.distances, feet, normals, heights, smooth)
 
-    def only(self, chosen: Bools) -> "_Band":
-        return _Band(*(values[chosen] for values in vars(self).values()))
-
 
 def _contacts(walls: Walls, points: Floats, widths: Floats) -> tuple[_Band, Ints]:
     """The points where a wall touches another, and the element on the other side of each."""
-    corners, nodes = walls.mesh.xyz[walls.corners], element_nodes(walls.mesh)
+    corners, nodes = walls.mesh.xyz[walls.corners], walls.mesh.element_nodes()
 
     def across(faces: Ints, feet: Floats, normals: Floats, heights: Floats) -> Ints:
         feet = feet + 0.01 * (corners[faces].mean(axis=1) - feet)  # off the face's rim
         beyond = locate(walls.mesh, feet + (widths[faces] + heights)[:, None] * normals).elements
         (found,) = np.nonzero(beyond >= 0)
         common = nodes[beyond[found]] * nodes[walls.faces[faces[found], 0]]
-        beyond[found[common.sum(axis=1) > 0]] = -1  # just round an inner corner
+        beyond[
+            found[common.sum(axis=1) > 0]
+        ] = -1  # a neighbour round an inner corner, not a contact
         return beyond
 
     faces = np.repeat(np.arange(len(widths)), 4)

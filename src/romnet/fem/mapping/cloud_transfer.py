@@ -1,7 +1,7 @@
 """Weights that carry the values of a point cloud to the nodes of a mesh.
 
-A node draws on the points in the elements around it, and on further ones only by way of the mesh.
-So no value crosses a gap or a slot, however narrow.
+A node is fitted to the points in the elements around it, and if need be in their neighbours, ring
+by ring. So no value crosses a gap or a slot, however narrow.
 """
 
 from collections.abc import Iterator
@@ -13,11 +13,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.fem.mapping.cloud_hosts import GAP, Hosts, element_nodes, in_elements, on_faces
+from romnet.fem.mapping.cloud_hosts import GAP, Hosts, in_elements, on_faces
 from romnet.fem.mapping.moving_least_squares import cell_of, fitted_weights
 from romnet.fem.mapping.walls import Walls
+from romnet.fem.mesh import row_means
 
-# The points of a fit, with one more ring of elements each time that they leave a slope open.
+# How many points a fit takes in each try. While a gradient is undetermined, the next adds a ring.
 _STENCILS = 40, 40, 40, 80, 192
 _COVERED = 1.3  # a node may lie this far from a point, over the radius of that point's neighbours
 _PAIRS = 1 << 18  # of a node and a candidate point, at once
@@ -27,7 +28,7 @@ _PAIRS = 1 << 18  # of a node and a candidate point, at once
 class _Fits:
     weights: sparse.csr_array  # (nodes, points)
     strays: Floats  # (nodes,) above 1 where the cloud does not cover the node
-    exact: Bools  # (nodes,) for linear fields
+    exact: Bools  # (nodes,) whether the weights reproduce a linear field
 
 
 def from_cloud(
@@ -37,7 +38,7 @@ def from_cloud(
 
     The cloud fills the volume if it is `solid`, and otherwise lies on the walls. `agreed` is 1 for
     a point that the source repeats with one value, -1 if with several, and else 0. A point on a
-    wall that may be the other side's serves only the nodes that cannot do without it.
+    wall, which may belong to the other side, is used only for nodes that have no fit without it.
     """
     hosts = (in_elements if solid else on_faces)(walls, tree)
     doubtful = hosts.on_wall & (agreed[hosts.points] < hosts.shared)
@@ -100,11 +101,10 @@ def _patches(
     """The nodes and the points of each patch: an element or face with points, and the empty ones
     that are nearest to it through the mesh. A patch has points however coarse the cloud is.
     """
-    xyz, cells = walls.mesh.xyz, element_nodes(walls.mesh) if solid else _face_nodes(walls)
+    xyz, cells = walls.mesh.xyz, walls.mesh.element_nodes() if solid else _face_nodes(walls)
     count = cells.shape[0]
     cell, node = cells.nonzero()
-    centres = cells @ xyz / cells.sum(axis=1)[:, None]
-    lengths = np.linalg.norm(centres[cell] - xyz[node], axis=1)
+    lengths = np.linalg.norm(row_means(cells, xyz)[cell] - xyz[node], axis=1)
     ends = cell.astype(np.int32), (count + node).astype(np.int32)
     graph = sparse.csr_array((lengths, ends), shape=(count + len(xyz),) * 2)
     owners = dijkstra(graph, False, np.unique(hosts.cells), True, min_only=True)[2][cell]

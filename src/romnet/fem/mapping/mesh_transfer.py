@@ -13,21 +13,21 @@ from scipy.sparse.csgraph import connected_components
 
 from romnet.arrays import Bools, Floats, Ints
 from romnet.fem.locate import interpolation, locate, nearest_on_faces, projected
-from romnet.fem.mapping.cloud_hosts import GAP, element_centres, element_nodes, in_elements
+from romnet.fem.mapping.cloud_hosts import GAP, element_centres, in_elements
 from romnet.fem.mapping.walls import Walls
-from romnet.fem.mesh import Mesh
+from romnet.fem.mesh import Mesh, row_means
 
 _FARTHEST = 0.02  # of the part's size: how far a node may be off a source, however coarse that is
-_NUDGE = 1e-3  # of the way to an element's centre, which tells the two lips of a crack apart
+_NUDGE = 1e-3  # wall nodes move this share of the way inward, to tell a crack's two faces apart
 
 
 def from_mesh(source: Mesh, walls: Walls, nodes: Ints) -> tuple[sparse.csr_array, Floats]:
-    """Weights (nodes, source nodes), and how far each node strays from the source, up to 1.
+    """Weights (nodes, source nodes), and how far each node is from the source (limit: 1).
 
     Two meshes of a curved wall differ a little, so nodes may lie just outside the source, or just
-    inside its gas. The gradient then carries the value on, which keeps a linear field exact.
+    inside its gas. The value is then extrapolated by its gradient, so a linear field stays exact.
     """
-    mesh, cells = walls.mesh, element_nodes(walls.mesh)
+    mesh, cells = walls.mesh, walls.mesh.element_nodes()
     points, reach = mesh.xyz[nodes], _FARTHEST * np.linalg.norm(np.ptp(mesh.xyz[nodes], axis=0))
     _, bodies = connected_components(sparse.block_array([[None, cells], [cells.T, None]]))
     hosts = in_elements(walls, scipy.spatial.KDTree(element_centres(source)))
@@ -35,15 +35,14 @@ def from_mesh(source: Mesh, walls: Walls, nodes: Ints) -> tuple[sparse.csr_array
     owners[hosts.points[~hosts.shared]] = bodies[hosts.cells[~hosts.shared]]
     own = bodies[cells.shape[0] + nodes]
 
-    around = sparse.csr_array(cells.T)[nodes]
-    inward = around @ element_centres(mesh) / around.sum(axis=1)[:, None] - points
+    inward = row_means(sparse.csr_array(cells.T)[nodes], element_centres(mesh)) - points
     inward *= _NUDGE * (walls.at_nodes(walls.sizes)[nodes, None] > 0)
     places = locate(source, points + inward)
     parts = [interpolation(source, projected(source, places, points))]
     rows, strays = np.arange(len(nodes)), np.where(places.elements < 0, np.inf, 0)
     slack = 3 * walls.at_nodes(walls.sags)[nodes]
 
-    def offer(elements: Mesh, chosen: Ints) -> None:
+    def try_skin(elements: Mesh, chosen: Ints) -> None:
         found = nearest_on_faces(elements, elements.skin, points[chosen], 2 * reach)
         limits = np.minimum(GAP * found.sizes + slack[chosen], reach)
         offered = found.distances / np.maximum(limits, 1e-100)
@@ -54,9 +53,9 @@ def from_mesh(source: Mesh, walls: Walls, nodes: Ints) -> tuple[sparse.csr_array
 
     foreign = owners[places.elements] != own
     for body in np.intersect1d(own[foreign], owners):
-        offer(_subset(source, owners[:-1] == body), np.flatnonzero(foreign & (own == body)))
+        try_skin(_subset(source, owners[:-1] == body), np.flatnonzero(foreign & (own == body)))
     if (strays > 1).any():
-        offer(source, np.flatnonzero(strays > 1))
+        try_skin(source, np.flatnonzero(strays > 1))
     return sparse.vstack(parts, format="csr")[rows], strays
 
 

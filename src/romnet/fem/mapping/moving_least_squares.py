@@ -9,13 +9,13 @@ import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
 
-_NEW_DIRECTION = 0.5  # the sine of the angle by which it must leave the directions before it
+_NEW_DIRECTION = 0.5  # the least sine between a new axis of a cell and the earlier ones
 _ROUND_CELLS = 2.0  # cells up to this aspect ratio count as round: scattered points vary as much
 _RING = 12  # the neighbours of a point in a close packing
-_MOST_REACH = 8.0  # standard deviations of a stencil, over which its slope is carried on
-# Penalties on the curvature. The last leaves a plane, the first only settles what is undetermined.
+_MOST_REACH = 8.0  # standard deviations of a stencil, up to which its gradient extrapolates
+# Ridge penalties on the quadratic terms: the first only regularises, the last gives a linear fit.
 _RIDGES = 1e-5, 1e-2, 1e12
-_MOST_GAIN = 6.0  # the sum of the weights' magnitudes, unless a plane already needs half as much
+_MOST_GAIN = 6.0  # limits the sum of |weights|, or twice that of the linear fit if this is more
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,20 +8,21 @@ from scipy import sparse
 from romnet.arrays import Floats, Ints
 from romnet.fem.locate import Places, interpolation
 from romnet.fem.mesh import Mesh
+from romnet.fem.shapes import unit
 
-_SMOOTH = np.cos(np.radians(50))  # faces that meet at more than an octagon's angle form an edge
+_SMOOTH = np.cos(np.radians(50))  # faces whose normals differ by more meet at a sharp edge
 _DIGITS = 1e-5  # of the largest coordinate: what two files of six digits may differ by
 
 
 @dataclass(frozen=True, eq=False)
 class Walls:
-    """A triangle repeats its last corner."""
+    """Every face has four corners here: a triangle repeats its last one."""
 
     mesh: Mesh
     faces: Ints  # (faces, 2)
     corners: Ints  # (faces, 4) nodes
     normals: Floats  # (faces, 4, 3) outward, at the corners
-    kinks: Floats  # (faces, 4, 3) from those to the normals of the smooth wall
+    kinks: Floats  # (faces, 4, 3) the smooth wall's normals minus those
     curvatures: Floats  # (faces,) of the smooth wall
     sags: Floats  # (faces,) how far the smooth wall lies from the face, at most
     sizes: Floats  # (faces,)
@@ -31,19 +32,17 @@ class Walls:
         corners, normals = np.empty((len(faces), 4), int), np.empty((len(faces), 4, 3))
         for shape, where, nodes in mesh.face_nodes(faces):
             four = np.minimum(np.arange(4), shape.corners - 1)
-            tangents = shape.derivatives(shape.reference[four]) @ mesh.xyz[nodes][:, None]
-            corners[where] = nodes[:, four]
-            normals[where] = _unit(np.cross(tangents[:, :, 1], tangents[:, :, 0]))
+            corners[where], normals[where] = nodes[:, four], shape.normals(mesh.xyz[nodes])[:, four]
         flat, count = normals.reshape(-1, 3), corners.size
         at_node = sparse.csr_array(
             (np.ones(count), (np.arange(count), corners.ravel())), shape=(count, len(mesh.xyz))
         )
         pairs = (at_node @ at_node.T).tocoo()
         pairs.data = 1.0 * (np.vecdot(flat[pairs.row], flat[pairs.col]) > _SMOOTH)
-        smooth = _unit(pairs @ flat).reshape(normals.shape)
+        smooth = unit(pairs @ flat).reshape(normals.shape)
         arms = mesh.xyz[corners] - mesh.xyz[corners].mean(axis=1, keepdims=True)
         squares = np.vecdot(arms, arms).max(axis=1)
-        turns = np.vecdot(smooth - _unit(normals.mean(axis=1, keepdims=True)), arms)
+        turns = np.vecdot(smooth - unit(normals.mean(axis=1, keepdims=True)), arms)
         sags = np.abs(np.vecdot(smooth - normals, arms)).max(axis=1) / 2
         curvatures = 2 * np.abs(turns).max(axis=1) / np.maximum(squares, 1e-300)
         sizes = 2 * np.sqrt(squares)
@@ -63,7 +62,7 @@ class Walls:
         shares = 1 / (np.linalg.norm(arms, axis=2) + 1e-150)
         shares /= shares.sum(axis=1, keepdims=True)
         heights = np.vecdot(shares, np.vecdot(arms, self.kinks[places.faces])) / 2
-        return feet, _unit((shares[:, None] @ self.normals[places.faces])[:, 0]), heights
+        return feet, unit((shares[:, None] @ self.normals[places.faces])[:, 0]), heights
 
     def at_nodes(self, values: Floats) -> Floats:
         """The largest of the faces' values at each node; zero off the walls."""
@@ -71,7 +70,3 @@ class Walls:
         for _, where, nodes in self.mesh.face_nodes(self.faces):
             np.maximum.at(largest, nodes, values[where, None])
         return largest
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
