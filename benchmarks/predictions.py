@@ -17,6 +17,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import romnet
+from romnet.solid.prediction import predictions
 
 
 def timed(call):
@@ -29,7 +30,7 @@ def speed(path, model, count):
     fields = model.study.sample(count, seed=11)
     model.predict(fields[:32])
     model.predictor.prepare()
-    chunks, seconds = timed(lambda: [level for _, level in model.stream(fields)])
+    chunks, seconds = timed(lambda: [level for _, level in predictions(model.predictor, fields)])
     levels = np.bincount(np.concatenate(chunks), minlength=3)
     print(f"batch of {count}: {1000 * seconds / count:.2f} ms a field")
     print(f"  answered by the local models, the master, the full solver: {levels}")

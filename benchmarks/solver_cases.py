@@ -15,7 +15,7 @@ from romnet.fem.mesh import Block, Mesh
 from romnet.fem.shapes import SHAPES
 from romnet.formats.deck.export.deck_writer import write_deck
 from romnet.formats.results import write_vtu
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import HardeningTable, VonMises
 from romnet.solid.problem import Problem

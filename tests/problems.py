@@ -11,7 +11,7 @@ from romnet.fem.conditions import Pressure, Rotation, Scaled, Support, Traction
 from romnet.fem.curve import RAMP, Curve
 from romnet.fem.mesh import Block, Mesh
 from romnet.fem.ties import cyclic
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import VonMises
 from romnet.solid.problem import Problem

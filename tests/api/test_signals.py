@@ -136,9 +136,9 @@ sys.exit(romnet.cli.main())
     ("place", "number", "send", "options"),
     [
         ("romnet.cli.arguments._parsers", signal.SIGINT, "kill", []),
-        ("romnet.solid.damage.results", signal.SIGTERM, "kill", ["--workers", "1"]),
-        ("romnet.solid.damage.results", signal.SIGINT, "killpg", ["--workers", "1"]),
-        ("romnet.solid.damage.results", signal.SIGHUP, "killpg", ["--workers", "1"]),
+        ("romnet.solid.finishing.results", signal.SIGTERM, "kill", ["--workers", "1"]),
+        ("romnet.solid.finishing.results", signal.SIGINT, "killpg", ["--workers", "1"]),
+        ("romnet.solid.finishing.results", signal.SIGHUP, "killpg", ["--workers", "1"]),
     ],
 )
 def test_a_signal_leaves_nothing_behind(tiny_study, tmp_path, place, number, send, options):

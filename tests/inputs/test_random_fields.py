@@ -13,8 +13,8 @@ from romnet.fem.geodesics import Surface
 from romnet.fem.laplace import Conduction
 from romnet.fem.thermal_ties import find_joints
 from romnet.fem.ties import cyclic, tie
+from romnet.inputs.heating import Heating
 from romnet.inputs.random_fields import RandomFields, RandomModel
-from romnet.inputs.temperature import Heating
 from romnet.solid.problem import Problem
 
 MODEL = RandomModel(std=50.0, correlation_length=1.0, modes=40, lowest=-273.15, highest=1400.0)

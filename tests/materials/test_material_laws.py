@@ -11,6 +11,10 @@ from scipy.optimize import brentq
 
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load
 from romnet.materials.point import OWN_STATE, law_tag, response_slots, update
+from romnet.compute import lanes
+from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load, store
+from romnet.compute.tags import tag
+from romnet.materials.point import OWN_STATE, response_slots, update
 from romnet.materials.table import tabulate
 from romnet.materials.tensors import read_tensor
 from romnet.materials.von_mises import Backstress, HardeningTable, Norton, Voce
@@ -133,7 +137,7 @@ def test_the_return_solves_the_flow_rule(
     for _ in range(3):
         strain = aligned_copy(rng.normal(0, size, (6, WIDTH)), dtype)
         T, old = aligned_copy(rng.uniform(0, 900, WIDTH), dtype), state.astype(float)
-        advance(law_tag(law), table, strain, T, duration, state, response)
+        advance(tag(type(law)), table, strain, T, duration, state, response)
         G, new = material.law.young_modulus(T) / 2.6, state.astype(float)
         slack = tolerance * (2 * G * von_mises((strain - old[:6]).T) + 300 * unit)
 

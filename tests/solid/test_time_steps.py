@@ -25,7 +25,7 @@ from problems import (
 )
 
 from romnet.errors import SolveError
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.materials.von_mises import Backstress, Norton, Voce
 
 CREEP = Norton(const(500), const(6))

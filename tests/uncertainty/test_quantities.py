@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import romnet
 from romnet.solid.structure import Structure
+from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.uncertainty.measures import define
 
 
@@ -36,7 +37,7 @@ def test_statistics_over_zones(bar, tmp_path):
         shift = { of = "ux", statistic = "mean", zone = { x = 9.0 } }
     """)
     structure, results = bar
-    quantities = define(tmp_path / "q.toml", structure, True)
+    quantities = define(tmp_path / "q.toml", structure, "damage")
     inset = 0.75 * (1 - 3**-0.5) / 2  # of a Gauss point from its element's face
     expected = [12 - inset, 3 - inset, 0.75 - inset, 10.5, 1.5 * 4, 3, 9]
     assert_allclose([quantity(results)[0] for quantity in quantities], expected, rtol=1e-3)
@@ -64,7 +65,7 @@ def test_statistics_over_zones(bar, tmp_path):
 def test_mistakes_are_named(bar, tmp_path, text, message):
     (tmp_path / "q.toml").write_text(text)
     with pytest.raises(romnet.InputError, match=rf"q\.toml.*{message}"):
-        define(tmp_path / "q.toml", bar[0], True)
+        define(tmp_path / "q.toml", bar[0], "damage")
 
 
 @pytest.mark.parametrize(
@@ -77,11 +78,16 @@ def test_mistakes_are_named(bar, tmp_path, text, message):
 )
 def test_a_bad_function_is_named(bar, function, message):
     with pytest.raises(romnet.InputError, match=f"'mine'.*{message}"):
-        define({"mine": function}, bar[0], True)[1](bar[1])
+        define({"mine": function}, bar[0], "damage")[1](bar[1])
 
 
 def test_without_a_failure_strain_the_peak_is_of_the_plastic_strain(bar):
-    (peak,) = define(None, bar[0], False)
+    (steel,) = bar[0].given.materials
+    bare = replace(bar[0].given, materials=(replace(steel, failure_strain=None),))
+    physics = Thermoplasticity(bare)
+
+    (peak,) = define(None, physics.structure, physics.quantity.name)
+
     assert (peak.name, peak.limit) == ("max_plastic_strain", None)
-    with pytest.raises(romnet.InputError, match="no failure strain"):
-        define({"a": {}}, bar[0], False)
+    with pytest.raises(romnet.InputError, match="needs a failure strain"):
+        define({"a": {}}, physics.structure, physics.quantity.name)

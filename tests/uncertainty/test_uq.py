@@ -2,7 +2,6 @@ import base64
 import csv
 import json
 from dataclasses import replace
-from importlib import import_module
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,9 +11,7 @@ from numpy.testing import assert_allclose
 import romnet
 from romnet.cli import main
 from romnet.formats.results import Points
-from romnet.uncertainty import folder
-
-api = import_module("romnet.api.uq")
+from romnet.uncertainty import folder, monte_carlo
 
 
 def column(path, name):
@@ -33,7 +30,7 @@ def outputs(path):
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(api, "_CHUNK", 16)
+    monkeypatch.setattr(monte_carlo, "_CHUNK", 16)
 
 
 def test_statistics_and_maps_match_full_solves(tiny_model, tmp_path):
@@ -74,14 +71,14 @@ def test_statistics_and_maps_match_full_solves(tiny_model, tmp_path):
 
 
 def test_the_probability_map_is_rid_of_a_bias(tiny_model, tmp_path, monkeypatch):
-    fields, honest = tiny_model.study.sample(96, seed=3), api._Job.predicted
+    fields, honest = tiny_model.study.sample(96, seed=3), monte_carlo.Job.predicted
     truth = romnet.solve(tiny_model.study, fields)
     limit = float(np.median(truth.damage.max(axis=1)))
 
     def too_low(job, fields):
         return ((replace(r, damage=0.87 * r.damage), 0 * n) for r, n in honest(job, fields))
 
-    monkeypatch.setattr(api._Job, "predicted", too_low)
+    monkeypatch.setattr(monte_carlo.Job, "predicted", too_low)
     romnet.uq(tiny_model, fields, output=tmp_path, quantities={"max_damage": {"limit": limit}})
 
     at_nodes = Points(tiny_model.study.problem.mesh, truth).at_nodes

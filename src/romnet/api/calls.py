@@ -11,6 +11,8 @@ from romnet.fem.mesh import Mesh
 from romnet.formats import origins
 from romnet.study import Study
 
+# A full solve of a small part takes a second or so: this many take a day on one core.
+MOST_FULL_SOLVES = 100_000
 # By the mesh, which the changed copies of a model and of its study share.
 MODEL_FILES: WeakKeyDictionary[Mesh, Path] = WeakKeyDictionary()
 
@@ -49,3 +51,11 @@ def reading_for(*outputs: str | Path | None) -> Iterator[None]:
         check()
         raise
     check()
+
+
+def check_unit(unit: str | None, fields: object) -> None:
+    if unit is not None and fields is None:
+        raise InputError(
+            f"--unit {unit} is the unit of the fields, and none are given. Leave it out: a study "
+            "states its own, as temperature.unit."
+        )

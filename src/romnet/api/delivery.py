@@ -1,7 +1,6 @@
 """Results on their way out, to memory or to a file."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from romnet.formats.atomic import check_room
 from romnet.formats.results import check_output, field_bytes, write_results
 from romnet.preparation.cases import PathLike
 from romnet.quantities.results import SHARED, Results
+from romnet.solid.finishing import is_defined
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
 
@@ -30,9 +30,9 @@ def check_results_fit(
     if output is None:
         return
     path, problem = Path(output), physics.structure.given
-    damage = any(material.failure_strain for material in problem.materials)
+    scalars = sum(is_defined(physics.structure, one) for one in physics.request.reported)
     kept, width = len(problem.times) * steps, np.dtype(precision).itemsize
-    size = count * field_bytes(path, problem.mesh, len(physics.weights), kept, damage, width)
+    size = count * field_bytes(path, problem.mesh, len(physics.weights), kept, scalars, width)
     fewer = "Leave out --steps, give fewer fields" if steps else "Give fewer fields"
     check_room(path, size, f"{fewer}, write a .csv" if path.suffix.lower() != ".csv" else fewer)
 
@@ -52,10 +52,10 @@ def _joined(chunks: Iterable[Results], count: int) -> Results:
     for chunk in chunks:
         if len(chunk.displacement) == count:
             return chunk
-        for field in fields(chunk):
-            if field.name not in SHARED and (values := getattr(chunk, field.name)) is not None:
+        for key, values in chunk.arrays().items():
+            if key not in SHARED:
                 if start == 0:
-                    arrays[field.name] = np.empty((count, *values.shape[1:]), values.dtype)
-                arrays[field.name][start : start + len(values)] = values
+                    arrays[key] = np.empty((count, *values.shape[1:]), values.dtype)
+                arrays[key][start : start + len(values)] = values
         start += len(chunk.displacement)
-    return replace(chunk, **arrays)
+    return Results.of(chunk.arrays() | arrays)

@@ -1,8 +1,7 @@
 """A trained model: a study with its ROM-net."""
 
 import os
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,29 +11,30 @@ from typing import Any, Literal
 import h5py
 import numpy as np
 
-from romnet.api.calls import MODEL_FILES, public_call, reading_for, recall_files
+from romnet.api.calls import MODEL_FILES, check_unit, public_call, reading_for, recall_files
 from romnet.api.delivery import check_destination, check_results_fit, delivered
 from romnet.api.interrupts import interruptible
-from romnet.api.options import check_unit
 from romnet.api.progress_bars import shown
 from romnet.errors import InputError
 from romnet.formats import origins
 from romnet.formats.fields import FieldSource
+from romnet.inputs.input_space import InputSpace
 from romnet.inputs.random_fields import RandomFields
-from romnet.method.examples import Inputs
 from romnet.method.net import RomNet
 from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor
 from romnet.method.training import Record
 from romnet.preparation import cases as io
 from romnet.preparation.cases import PathLike
+from romnet.quantities.request import Request
 from romnet.quantities.results import Results
-from romnet.solid import damage
+from romnet.solid.finishing import DamageLaw
+from romnet.solid.prediction import predictions
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.storage.model_file import read_model, write_model
 from romnet.study import Study
 from romnet.study.keys import Key
 from romnet.study.problems import with_failure_strains
-from romnet.study.sampling import series
+from romnet.study.sampling import random_inputs, series
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,16 +54,21 @@ class Model:
 
     @cached_property
     def physics(self) -> Thermoplasticity:
-        return Thermoplasticity(self.study.problem, self.study.training.simplified)
+        return Thermoplasticity.for_training(self.study.problem, self.study.training)
 
     @cached_property
+    def _predictors(self) -> dict[Request, Predictor]:
+        return {}
+
+    @property
     def predictor(self) -> Predictor:
-        return Predictor(self.physics, self.net)
+        return self._predictor(self.physics)
 
-    @cached_property
-    def stress_predictor(self) -> Predictor:
-        """Its outputs hold the stress tensor too."""
-        return Predictor(self.physics.with_stress(), self.net)
+    def _predictor(self, physics: Thermoplasticity) -> Predictor:
+        """Of its physics, `asking` for more results or not. Each is made ready once."""
+        if physics.request not in self._predictors:
+            self._predictors[physics.request] = Predictor(physics, self.net)
+        return self._predictors[physics.request]
 
     def recall_files(self, *, model_file: bool = True) -> None:
         """Count the files that the model was loaded or trained from among a call's inputs."""
@@ -92,15 +97,19 @@ class Model:
             self, study=replace(self.study, problem=replace(self.study.problem, materials=changed))
         )
 
-    def draw(self, count: int, seed: int, stream: str) -> io.Named:
-        """Checked random fields. Training's streams are "train" and "generated"."""
+    @property
+    def random_inputs(self) -> InputSpace:
         if self.sampler is None:
             raise InputError(
                 f"The model {self.study.name!r} has no random model to draw from. Give fields."
             )
-        return io.drawn(self.physics, series(self.sampler, count, seed, stream, 1))
+        return random_inputs(self.study.problem, self.sampler)
 
-    def inputs(
+    def draw(self, count: int, seed: int, stream: str) -> io.Named:
+        """Checked random cases. Training's streams are "train" and "generated"."""
+        return io.drawn(self.physics, series(self.random_inputs, count, seed, stream, 1))
+
+    def cases(
         self,
         fields: FieldSource | None,
         n: int | None,
@@ -123,58 +132,31 @@ class Model:
         output: PathLike | None = None,
         selector: Literal["network", "true"] = "network",
         fallback: bool = True,
-        damage_law: damage.DamageLaw | None = None,
+        results: Sequence[str] = (),
+        damage_law: DamageLaw | None = None,
         progress: bool = False,
     ) -> Any:
         """Return `Results`, or stream them into the file `output` and return a count of the
-        fields that each solver answered."""
+        fields that each solver answered. `results` names quantities beyond the usual ones."""
         check_unit(unit, fields)
         check_destination(output)
+        physics = self.physics.asking(results, damage_law)
         with reading_for(output):
             self.recall_files()
             named = io.given(self.study, self.physics, fields, unit)
-        check_results_fit(output, self.physics, len(named), np.float32)
+        check_results_fit(output, physics, len(named), np.float32)
         counts = {"local": 0, "master": 0, "full": 0}
 
         def chunks() -> Iterator[Results]:
             with shown(progress and len(named) > 1)("Predictions", len(named)) as advance:
-                for chunk, level in self.stream(named, selector, fallback, damage_law):
+                predictor = self._predictor(physics)
+                for chunk, level in predictions(predictor, named, selector, fallback, damage_law):
                     for name, value in zip(counts, (LOCAL, MASTER, FULL), strict=True):
                         counts[name] += int((level == value).sum())
                     advance(len(level))
                     yield chunk
 
         return delivered(self.study, chunks(), named.names, output) or counts
-
-    def stream(
-        self,
-        fields: Inputs,
-        selector: Literal["network", "true"] = "network",
-        fallback: bool = True,
-        damage_law: damage.DamageLaw | None = None,
-    ) -> Iterator[tuple[Results, np.ndarray]]:
-        """Results for one stretch of checked fields after another, with each one's level."""
-        predictor, start = self.stress_predictor if damage_law else self.predictor, 0
-        for answers in predictor.predict(fields, selector, fallback):
-            rows = np.arange(start, start := start + len(answers.level))
-            if len(failed := rows[np.isinf(answers.estimated_error)]):
-                warnings.warn(
-                    f"The reduced solve of field {failed[0]} did not converge ({len(failed)} in "
-                    "its batch). Such answers have an infinite estimated error; allow fallback.",
-                    stacklevel=2,
-                )
-            outputs: dict[str, Any] = answers.outputs | {
-                "cluster": answers.cluster,
-                "membership": answers.membership,
-                "estimated_error": answers.estimated_error,
-                "fell_back": answers.level != LOCAL,
-                "solved_in_full": answers.level == FULL,
-            }
-            if damage_law:
-                outputs["damage"] = damage.by_law(
-                    self.physics.structure, damage_law, fields[rows], outputs
-                )
-            yield damage.results(self.physics.structure, outputs), answers.level
 
 
 @interruptible

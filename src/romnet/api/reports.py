@@ -51,12 +51,13 @@ def report(model: Model | PathLike, *, output: PathLike) -> None:
 
 
 def _gathered(model: Model) -> tuple[dict[str, Any], list[Sample]]:
-    kept = samples(model.physics.structure, model.record.validation, model.study.unit)
+    kept = samples(model.physics, model.record.validation, model.study.unit)
     columns = [field.name for field in fields(Sample) if field.name != "nodal"]
     found = {
         "kind": "model",
         **describe_study(model.study),
         "integration_points": len(model.physics.weights),
+        "quantity": model.physics.quantity.name,
         **numbers(model.net, model.record),
         "samples": {name: [getattr(sample, name) for sample in kept] for name in columns},
     }

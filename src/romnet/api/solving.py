@@ -1,16 +1,15 @@
 """The calls that need a study and no model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from romnet.api.calls import public_call, reading_for, recall_files
+from romnet.api.calls import check_unit, public_call, reading_for, recall_files
 from romnet.api.delivery import check_destination, check_results_fit, delivered
-from romnet.api.options import check_unit
 from romnet.api.progress_bars import shown
 from romnet.arrays import Floats
 from romnet.compute.processes import WorkerSource, as_workers
@@ -22,7 +21,7 @@ from romnet.preparation import cases as io
 from romnet.preparation.cases import PathLike
 from romnet.preparation.open_steps import for_backward_euler, with_steps
 from romnet.quantities.results import Results
-from romnet.solid import damage
+from romnet.solid.finishing import DamageLaw
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
 from romnet.study.sampling import MOST_FIELDS, series
@@ -41,18 +40,13 @@ def sample(
     check_writable(Path(output))
     size = int(n) * study.problem.heating.mean.size * np.dtype(np.float32).itemsize
     check_room(Path(output), size, "Draw fewer fields")
-    fields = series(study.sampler, n, seed, "sample", 1)
+    fields = series(study.random_inputs, n, seed, "sample", 1)
     write_fields(Path(output), map(study.as_source, batches(fields, 256)), n, study.problem.mesh)
     return None
 
 
-def solve_one(physics: Thermoplasticity, job: tuple[Floats, str, bool]) -> dict[str, Floats]:
-    """The outputs of a batch of one field, with its name and whether to keep every step."""
-    (field,), name, steps = job
-    try:
-        return {key: values[None] for key, values in physics.solver.outputs(field, steps).items()}
-    except SolveError as error:
-        raise SolveError(f"{name}: {error}") from None
+def _solved(physics: Thermoplasticity, job: tuple[Floats, str, bool]) -> dict[str, Floats]:
+    return physics.solved(*job)
 
 
 @public_call
@@ -64,13 +58,15 @@ def solve(
     output: PathLike | None = None,
     steps: bool = False,
     last_step: int | None = None,
-    damage_law: damage.DamageLaw | None = None,
+    results: Sequence[str] = (),
+    damage_law: DamageLaw | None = None,
     workers: WorkerSource = None,
     progress: bool = False,
 ) -> Any:
     """Full solves of the fields, or of the study's mean. `steps` keeps the results of every step.
 
-    Returns `Results`, or streams them into the file `output` and returns None.
+    Returns `Results`, or streams them into the file `output` and returns None. `results` names
+    quantities beyond the usual ones.
     """
     check_unit(unit, fields)
     check_destination(output)
@@ -78,9 +74,10 @@ def solve(
         study = io.as_study(study, last_step)
         recall_files(study)
         study = study.taking(fields)
-        physics = Thermoplasticity(study.problem)
+        physics = Thermoplasticity.for_training(study.problem, study.training)
+        physics = physics.asking(results, damage_law)
         if fields is None:
-            named = io.checked(physics, study.problem.heating.mean[None], [study.name])
+            named = io.checked(physics, physics.inputs.nominal[None], [study.name])
         else:
             named = io.given(study, physics, fields, unit)
     check_results_fit(output, physics, len(named), np.float64, steps)
@@ -90,17 +87,15 @@ def solve(
     physics.prepare()
 
     def chunks() -> Iterator[Results]:
-        jobs = zip(batches(named, 1), named.names, repeat(steps))
+        jobs = zip((case for (case,) in batches(named, 1)), named.names, repeat(steps))
         with (
             as_workers(workers) as pool,
             shown(progress and len(named) > 1)("Full solves", len(named)) as advance,
         ):
-            for row, outputs in enumerate(pool.map(solve_one, physics, jobs, len(named))):
+            for row, outputs in enumerate(pool.map(_solved, physics, jobs, len(named))):
                 if damage_law:
-                    outputs["damage"] = damage.by_law(
-                        physics.structure, damage_law, named[np.array([row])], outputs
-                    )
-                yield damage.results(physics.structure, outputs)
+                    outputs = physics.with_law(damage_law, named[np.array([row])], outputs)
+                yield physics.results(outputs)
                 advance()
 
     return delivered(study, chunks(), named.names, output)
@@ -135,11 +130,13 @@ def export(
     with replacing_several(path.parent) as scratch:
         target = scratch / path.name
         if named is not None and len(named) > 1:  # one deck tells the size of all
-            trial = write_deck(target, problem, named[np.arange(1)], solver=solver)
+            trial = write_deck(
+                target, problem, physics.structure.fields(named[np.arange(1)]), solver=solver
+            )
             size = sum(deck.stat().st_size for deck in trial)
             for file in list(scratch.iterdir()):
                 file.unlink()
             check_room(path, len(named) * size, "Give fewer fields")
-        values = None if named is None else named[np.arange(len(named))]
+        values = None if named is None else physics.structure.fields(named[np.arange(len(named))])
         decks = write_deck(target, problem, values, solver=solver)
     return [path.with_name(deck.name) for deck in decks]

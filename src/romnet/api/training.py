@@ -6,9 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
-from romnet.api.calls import public_call, reading_for, recall_files
+from romnet.api.calls import check_unit, public_call, reading_for, recall_files
 from romnet.api.model import Model
-from romnet.api.options import check_unit
 from romnet.api.progress_bars import shown
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
@@ -69,7 +68,7 @@ def train(
         if snapshots is not None:
             study = on_snapshot_times(study, snapshots)
         kind = Calculix if solver == "calculix" else Thermoplasticity
-        physics = kind(study.problem, settings.simplified)
+        physics = kind.for_training(study.problem, settings)
         own = None if fields is None else io.given(study, physics, fields, unit)
     physics.prepare()
     if study.problem.open_steps is not None:
@@ -82,7 +81,7 @@ def train(
         as_workers(workers) as pool,
         nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
     ):
-        name = fingerprint(problem if solver == "romnet" else (problem, solver))
+        name = fingerprint((problem, solver, [repr(one) for one in physics.request.kept]))
         store: training.Store = WorkFolder(Path(folder, name))
         if snapshots is not None:
             with reading_for(output):
@@ -96,8 +95,8 @@ def train(
             found, key = training_examples.own_examples(study, own)
         # Errors are relative, so only the ratios of the failure strains bear on training.
         strains = [m.failure_strain for m in problem.materials if m.failure_strain]
-        if len(set(strains)) > 1:
-            key = digest(key, [round(strain / max(strains), 9) for strain in strains])
+        ratios = [round(strain / max(strains), 9) for strain in strains] * (len(set(strains)) > 1)
+        key = digest(key, ratios, settings.quantity)
         run = training.Run(physics, found, settings, store, pool, shown(progress), key)
         if solver == "calculix":  # find out now, not after hundreds of solves
             first = found.pool[found.validation[:1]]

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from romnet.api.calls import MOST_FULL_SOLVES, check_unit
 from romnet.api.interrupts import interruptible
 from romnet.api.model import Model, as_model
-from romnet.api.options import MOST_FULL_SOLVES, check_unit
 from romnet.api.progress_bars import shown
 from romnet.arrays import Floats
 from romnet.compute.processes import WorkerSource, as_workers
@@ -46,7 +46,7 @@ def validate(
     if n is not None:
         check_whole("n", n, 1, MOST_FULL_SOLVES)
     model = as_model(model)
-    inputs, physics = model.inputs(fields, n, seed, "validate", _DRAWS, unit), model.physics
+    inputs, physics = model.cases(fields, n, seed, "validate", _DRAWS, unit), model.physics
     physics.prepare()
     model.predictor.prepare()
     columns: dict[str, list[Floats]] = {}

@@ -42,6 +42,16 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
         ("--failure-strain",),
         {"type": float, "metavar": "STRAIN", "help": "in place of the study's, for all materials"},
     ),
+    "results": (
+        ("--results",),
+        {
+            "type": lambda text: text.split(","),
+            "action": "extend",
+            "default": [],
+            "metavar": "NAME,...",
+            "help": "further results, such as peak_principal_stress",
+        },
+    ),
     "workers": (("--workers",), {"type": _at_least(1), "metavar": "N", "help": "use N processes"}),
     "scheduler": (("--scheduler",), {"metavar": "ADDRESS", "help": "use a Dask cluster"}),
 }
@@ -75,7 +85,7 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     add = command("sample", "draw random fields", "study seed", "fields: .npy, .npz, .h5 or .csv")
     add("-n", type=_at_least(1), required=True, help="how many fields")
 
-    add = command("solve", "full solves", "study fields? unit workers scheduler", _RESULTS)
+    add = command("solve", "full solves", "study fields? unit results workers scheduler", _RESULTS)
     add("--steps", action="store_true", help="keep the results of every step")
     add("--last-step", type=_at_least(1), metavar="N", help="stop a deck after its step N")
 
@@ -93,7 +103,7 @@ def _parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     )
 
     add = command(
-        "predict", "predict damage fields", "model fields unit selector failure", _RESULTS
+        "predict", "predict damage fields", "model fields unit results selector failure", _RESULTS
     )
     add(
         "--no-fallback",
@@ -137,6 +147,6 @@ def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
         root.error("give a command; `romnet demo` is a good first one")
     name, *rest = words
     studies = [word for word in rest if word.lower().endswith((".toml", ".inp"))]
-    if name == "train" and len(studies) == 1:  # lest a list of --fields swallow it
+    if name == "train" and len(studies) == 1:  # or a list of --fields would swallow it
         rest.insert(0, rest.pop(rest.index(studies[0])))
     return name, vars(commands[name].parse_intermixed_args(rest))

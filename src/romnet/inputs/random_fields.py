@@ -13,7 +13,7 @@ from romnet.arrays import Floats, Ints
 from romnet.compute.threads import single_blas
 from romnet.errors import InputError
 from romnet.fem.conditions import Conditions
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 
 _BLOCK = 64  # fields are always computed in whole blocks, so that chunking changes no bit
 _MOST_MODES = 2000

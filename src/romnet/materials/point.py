@@ -11,11 +11,10 @@ Any symmetric tangent can be written so with six terms or fewer, and stiffness c
 """
 
 from collections.abc import Callable
-from pkgutil import resolve_name
 
 from romnet.arrays import Floats
 from romnet.compute.lanes import Vector, inlined
-from romnet.compute.tags import Tag, specialised, tag
+from romnet.compute.tags import Tag, specialised
 from romnet.materials.law import Law
 from romnet.materials.table import look_up, thermal_strain
 from romnet.materials.tensors import Slots, Tensor, shifted
@@ -27,24 +26,20 @@ STRESS, BULK, SHEAR, TERMS, TERM_SIZE = 0, 6, 7, 8, 7
 ELASTIC = -1.0  # a duration that asks for the trial state, with no flow
 
 
-def law_tag(law: Law) -> Tag:
-    return tag(f"{type(law).__module__}:{type(law).__name__}")
-
-
 def response_slots(law: Law | type[Law]) -> int:
     return TERMS + TERM_SIZE * law.tangent_terms
 
 
 @specialised
-def response_size(name: str) -> Callable[[], int]:
+def response_size(law: type[Law]) -> Callable[[], int]:
     """`response_slots`, as a constant of the kernel."""
-    size = response_slots(resolve_name(name))
+    size = response_slots(law)
     return inlined(lambda: size)
 
 
 @specialised
-def _routine(name: str) -> Callable[..., None]:
-    return resolve_name(name).routine()
+def _routine(law: type[Law]) -> Callable[..., None]:
+    return law.routine()
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Temperature fields on their way in: given or drawn, named, and checked."""
+"""Cases on their way in: given or drawn, named, and checked."""
 
 import os
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from romnet.arrays import Floats, Ints
 from romnet.errors import InputError, check_whole
 from romnet.formats.fields import FieldSource
 from romnet.formats.units import temperature_unit
+from romnet.inputs.input_space import GivenCases
+from romnet.inputs.temperature_field import TEMPERATURE
 from romnet.method.examples import Inputs, Subset, batches
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
@@ -20,7 +22,7 @@ PathLike = str | Path
 
 @dataclass(frozen=True, eq=False)
 class Named:
-    """Fields that passed the checks, with a name for each."""
+    """Cases that passed the checks, with a name for each."""
 
     inputs: Inputs
     names: Sequence[str]
@@ -69,7 +71,7 @@ def given(
     if unit is not None and temperature_unit(str(unit)) not in ("C", "K", "F"):
         raise InputError(f"{unit!r} is no unit of temperature. Give C, K or F.")
     opened = study.open_fields(source, unit and temperature_unit(unit))
-    return checked(physics, opened, opened.names)
+    return checked(physics, GivenCases(physics.inputs, {TEMPERATURE: opened}), opened.names)
 
 
 def drawn(physics: Thermoplasticity, inputs: Inputs) -> Named:

@@ -9,6 +9,7 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.compute.threads import single_blas
 from romnet.errors import SolveError
+from romnet.inputs.input_space import InputSpace
 from romnet.method.examples import batches
 from romnet.method.progress import Progress, silent
 from romnet.preparation.cases import Named
@@ -51,17 +52,14 @@ def with_steps(
         with progress("Time steps", None), single_blas():
             if given not in _for_the_mean:
                 with nullcontext() if fields is None else suppress(SolveError):  # not asked for
-                    _for_the_mean[given] = serving(given, given.heating.mean, study.name)
+                    _for_the_mean[given] = serving(given, physics.inputs.nominal, study.name)
             problem = _for_the_mean.get(given, given)
             if fields is not None:
-                row = _farthest(fields, given)
+                row = _farthest(fields, physics.inputs)
                 problem = serving(problem, fields[np.array([row])][0], fields.names[row])
-    return replace(study, problem=replace(problem, open_steps=None, pace_at_ends=False))
+    return replace(study, problem=problem.with_steps_fixed())
 
 
-def _farthest(fields: Named, problem: Problem) -> int:
-    gaps = (
-        (batch - problem.heating.mean)[..., problem.mesh.used_nodes].reshape(len(batch), -1)
-        for batch in batches(fields, 64)
-    )
+def _farthest(cases: Named, space: InputSpace) -> int:
+    gaps = (space.felt(batch - space.nominal) for batch in batches(cases, 64))
     return int(np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps]).argmax())

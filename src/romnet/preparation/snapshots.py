@@ -17,6 +17,7 @@ from romnet.formats.deck.calculix import run_calculix
 from romnet.formats.deck.export.deck_writer import quadratic_problem
 from romnet.formats.fields.source import natural
 from romnet.formats.frd import Frd, read_frd
+from romnet.inputs.temperature_field import TEMPERATURE
 from romnet.method.progress import Progress
 from romnet.method.protocol import Solution
 from romnet.method.training.run import Store, digest, stacked
@@ -34,9 +35,9 @@ class Calculix(Thermoplasticity):
     """Its full solves are by ccx."""
 
     def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
-        problem, field = self.problem, value
+        problem, (field,) = self.problem, self.structure.fields(value[None])
         if self.structure.problem is not problem:  # the hidden nodes' displacements are needed too
-            problem, (field,) = quadratic_problem(self.structure, value[None])
+            problem, (field,) = quadratic_problem(self.structure, field[None])
         trajectory = _admissible(self.structure, run_calculix(problem, field))
         return _recovered(self, value, trajectory)[0]
 
@@ -120,7 +121,8 @@ def read_snapshots(
             frd = read_frd(path, ("DISP", "NDTEMP"))
             try:
                 reader.check_nodes(frd)
-                field, trajectory = reader.field(frd), reader.trajectory(frd)
+                (field,) = physics.inputs.join({TEMPERATURE: reader.field(frd)[None]})
+                trajectory = reader.trajectory(frd)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
             physics.check(field, str(path))
@@ -152,7 +154,7 @@ def on_snapshot_times(study: Study, source: PathLike | Sequence[PathLike]) -> St
     times = times[apart & (times > 0) & (times < problem.times[-1])]
     opened = problem.open_steps[np.searchsorted(problem.times, times)]
     problem = problem.on_steps(np.union1d(kept, times[opened]))
-    return replace(study, problem=replace(problem, open_steps=None, pace_at_ends=False))
+    return replace(study, problem=problem.with_steps_fixed())
 
 
 def _files(source: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -235,7 +237,10 @@ class _Reader:
         temperatures, own = self._history(frd, "NDTEMP", "NT")[..., 0], mean.size // mean.shape[-1]
         nodes = self._used[self._used < mean.shape[-1]]  # hidden ones follow these
         temperatures = temperatures[:, : len(nodes)]
-        amplitudes, frames = structure.frame_amplitudes[1:], structure.frames(mean)
+        amplitudes, frames = (
+            structure.temperature.amplitudes[1:],
+            structure.temperature.frames(mean),
+        )
         change = temperatures - amplitudes @ frames[:, nodes]
         frames[:own, nodes] += np.linalg.lstsq(amplitudes[:, :own], change)[0]
         ours = amplitudes @ frames[:, nodes]

@@ -1,10 +1,12 @@
 """What a solve or a prediction returns, for F fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
+from romnet.quantities.quantity import QUANTITIES, Quantity, quantity_named
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,6 +23,8 @@ class Results:
     plastic_strain: Floats  # (F, points) accumulated
     von_mises: Floats  # (F, points)
     damage: Floats | None = None  # (F, points)
+    # The quantities that were asked for, each (F, points). They are attributes too.
+    more: dict[str, Floats] = field(default_factory=dict)
 
     # Predictions only.
     cluster: Ints | None = None  # (F,)
@@ -36,8 +40,28 @@ class Results:
     step_stress: Floats | None = None  # (F, steps, points, 6)
     step_plastic_strain: Floats | None = None  # (F, steps, points)
 
+    @classmethod
+    def of(cls, arrays: dict[str, Any]) -> "Results":
+        own = {one.name: arrays[one.name] for one in fields(cls) if one.name in arrays}
+        return cls(**own, more={key: arrays[key] for key in arrays if key not in own})
 
-# The attributes that have no axis of fields.
+    def __getattr__(self, name: str) -> Floats | None:
+        if name not in QUANTITIES:
+            raise AttributeError(f"Results have no {name!r}")
+        return self.more.get(name)
+
+    def arrays(self) -> dict[str, Any]:
+        """All that are present, by key."""
+        found = vars(self) | self.more
+        return {key: array for key, array in found.items() if key != "more" and array is not None}
+
+    def at_points(self) -> dict[Quantity, Floats]:
+        arrays = self.arrays()
+        return {quantity_named(name): arrays[name] for name in QUANTITIES if name in arrays}
+
+
+# The attributes with one number a predicted field, and those with no axis of fields.
+FIELD_SCALARS = ("cluster", "estimated_error", "fell_back", "solved_in_full")
 SHARED = ("node_ids", "point_element", "point_xyz", "point_weight", "step_times")
 
 

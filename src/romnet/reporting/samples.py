@@ -7,8 +7,8 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.formats.results.points import Points
 from romnet.method.training.record import Validation
-from romnet.solid import damage
-from romnet.solid.structure import Structure
+from romnet.quantities.quantity import quantity_named
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +22,11 @@ class Sample:
     nodal: dict[str, Floats]  # by title: the temperature, the full solve, the prediction
 
 
-def samples(structure: Structure, checked: Validation, unit: str | None) -> list[Sample]:
+def samples(physics: Thermoplasticity, checked: Validation, unit: str | None) -> list[Sample]:
     """The worst first."""
-    mesh = structure.given.mesh
-    sides = [
-        damage.results(structure, outputs)
-        for outputs in (checked.sample_truth, checked.sample_predictions)
-    ]
+    structure, mesh = physics.structure, physics.problem.mesh
+    sides = [physics.results(side) for side in (checked.sample_truth, checked.sample_predictions)]
+    temperatures = structure.temperature.own_frames(structure.fields(checked.sample_inputs))
     points, found = Points(mesh, sides[0]), []
     ranks = {1: ["worst"], 2: ["best", "worst"], 3: ["best", "median", "worst"]}
     in_unit = {None: "", "K": " (K)"}.get(unit, f" (°{unit})")
@@ -36,12 +34,9 @@ def samples(structure: Structure, checked: Validation, unit: str | None) -> list
         errors = {
             name: float(values[checked.samples[row]]) for name, values in checked.errors.items()
         }
-        key = "plastic_strain" if sides[0].damage is None else "damage"
-        quantity = "von Mises stress" if errors["of_stress"] else key.replace("_", " ")
-        true, predicted = (
-            getattr(side, "von_mises" if errors["of_stress"] else key)[row] for side in sides
-        )
-        frames = checked.sample_inputs[row].reshape(-1, len(mesh.xyz))
+        shown = quantity_named("von_mises") if errors["of_stress"] else physics.quantity
+        true, predicted = (getattr(side, shown.name)[row] for side in sides)
+        quantity, frames = shown.title, temperatures[row]
         hottest = int(np.argmax(frames[:, mesh.used_nodes].mean(axis=1)))
         frame = f", frame {hottest + 1} of {len(frames)}" * (len(frames) > 1)
         nodal = {

@@ -1,5 +1,6 @@
 """The top of a training report: whether to trust the model, and whether it was worth training."""
 
+from romnet.quantities.quantity import quantity_named
 from romnet.reporting.numbers import Numbers
 from romnet.reporting.page import Section
 from romnet.reporting.words import counted, duration, percent, rounded
@@ -39,8 +40,7 @@ def verdict(summary: Numbers) -> Section:
 def _accuracy(summary: Numbers) -> str:
     found = summary["validation"]
     fields, undamaged = found["fields"], found["fields_without_damage"]
-    has_damage = any(material["failure_strain"] for material in summary["materials"].values())
-    quantity = "damage" if has_damage else "plastic strain"
+    quantity = quantity_named(summary["quantity"]).title
     text = (
         f"{'The model meets' if found['tolerance_met'] else 'The model MISSED'} its tolerance of "
         f"{percent(found['tolerance'])}. On {counted(fields, 'unseen field')}, the predicted "

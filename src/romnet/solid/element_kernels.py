@@ -1,7 +1,7 @@
 """Element integrals around the constitutive routine.
 
 Geometry is stored in packs of 16 elements, the element being the last axis. The full solver puts
-one pack in the lanes; the recovery of reduced solutions puts 16 fields there and takes one element
+one pack in the lanes; the recovery of reduced solutions puts 16 cases there and takes one element
 of a pack at a time. `member` is None in the first case and that element in the second.
 """
 
@@ -22,8 +22,20 @@ from romnet.compute.lanes import (
     store,
 )
 from romnet.compute.tags import Tag
-from romnet.materials.point import BULK, SHEAR, STRESS, TERM_SIZE, TERMS, response_size, update
+from romnet.materials.point import (
+    ACCUMULATED,
+    BULK,
+    PLASTIC,
+    SHEAR,
+    STRESS,
+    TERM_SIZE,
+    TERMS,
+    response_size,
+    update,
+)
 from romnet.materials.tensors import Slots, Tensor, read, read_tensor, shifted
+from romnet.quantities.quantity import Point
+from romnet.quantities.request import accumulate
 
 
 class Packs(NamedTuple):
@@ -149,6 +161,37 @@ def element_forces(
         respond(packs, pack, None, local, hot, duration, old[pack], new[pack], answer)
         for a in range(size):
             _store_triple(local, 3 * a, nodal_force(packs, pack, None, answer, a))
+
+
+@inlined
+def point_at(
+    packs: Packs, q: int, state: Floats, response: Floats, temperatures: Floats, duration: float
+) -> Point:
+    """What quantities see of the point `q`, from one element's arrays."""
+    own, answer = (
+        slots_of(state, q, state.shape[1]),
+        slots_of(response, q, response_size(packs.law)),
+    )
+    stress, T = read_tensor(answer, STRESS), load(temperatures, q * WIDTH)
+    return Point(stress, read_tensor(own, PLASTIC), read(own, ACCUMULATED), T, duration)
+
+
+@kernel
+def accumulate_packs(
+    quantities: Tag,
+    packs: Packs,
+    duration: float,
+    last: bool,
+    state: Floats,
+    response: Floats,
+    temperatures: Floats,
+    kept: Floats,
+) -> None:
+    """Add a converged step to `kept`, (packs, points, slots, 16)."""
+    for pack in range(len(kept)):
+        for q in range(kept.shape[1]):
+            point = point_at(packs, q, state[pack], response[pack], temperatures[pack], duration)
+            accumulate(quantities, point, slots_of(kept[pack], q, kept.shape[2]), last)
 
 
 @kernel

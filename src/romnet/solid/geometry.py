@@ -10,11 +10,12 @@ from scipy import sparse
 
 from romnet.arrays import Floats, Ints
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy
+from romnet.compute.tags import tag
 from romnet.errors import InputError
 from romnet.fem.formulation import Formulation, formulation
 from romnet.fem.mesh import Block, Mesh, incidence
 from romnet.materials.material import Material
-from romnet.materials.point import OWN_STATE, law_tag, response_slots
+from romnet.materials.point import OWN_STATE, response_slots
 from romnet.materials.table import tabulate
 from romnet.solid.element_kernels import Packs
 from romnet.solid.problem import Problem
@@ -103,7 +104,7 @@ def _pack(
     weights *= (np.arange(padded.size) < len(rows)).reshape(-1, 1, WIDTH)
     shapes, table = form.temperature_shapes, tabulate(material, problem.second_order)
     initial = material.thermal_strain(shapes @ problem.heating.initial[nodes[:, : shapes.shape[1]]])
-    weights, law = aligned_copy(weights), law_tag(material.law)
+    weights, law = aligned_copy(weights), tag(type(material.law))
     return Packs(nodes, gradients, dilatation, weights, initial, shapes, table, law)
 
 

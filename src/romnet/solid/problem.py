@@ -7,7 +7,10 @@ import numpy as np
 from romnet.arrays import Bools, Floats, Ints
 from romnet.fem.conditions import Conditions
 from romnet.fem.curve import Curve
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
+from romnet.inputs.input_space import InputSpace
+from romnet.inputs.random_fields import RandomFields
+from romnet.inputs.temperature_field import TEMPERATURE, TemperatureField
 from romnet.materials.material import Material
 
 MOST_STEPS = 100_000
@@ -36,6 +39,17 @@ class Problem(Conditions):
     def awaits_refinement(self) -> bool:
         """An elastic answer does not depend on the steps."""
         return self.inelastic and self.open_steps is not None and bool(self.open_steps.any())
+
+    def temperature_field(self, sampler: RandomFields | None = None) -> TemperatureField:
+        times, materials = np.r_[0, self.times], (self.materials, self.element_material)
+        return TemperatureField(self.mesh, self.heating, times, *materials, sampler)
+
+    def input_space(self, sampler: RandomFields | None = None) -> InputSpace:
+        """What varies from one case to the next. It draws cases if given a `sampler`."""
+        return InputSpace({TEMPERATURE: self.temperature_field(sampler)})
+
+    def with_steps_fixed(self) -> "Problem":
+        return replace(self, open_steps=None, pace_at_ends=False)
 
     def on_steps(self, times: Floats) -> "Problem":
         """The same history, on other steps within it."""

@@ -1,7 +1,7 @@
 """Thermo-plasticity as a `Physics` of the method."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,13 +12,18 @@ from scipy import sparse
 from romnet.arrays import Floats, Ints
 from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned
-from romnet.errors import InputError
+from romnet.errors import InputError, SolveError
 from romnet.fem.linear.blocks import Blocks, symmetric_products
 from romnet.fem.mapping.voxels import grid_operator
+from romnet.inputs.input_space import InputSpace
 from romnet.method.protocol import Outputs, Solution, Trajectories
-from romnet.method.settings import Simplified
-from romnet.solid import damage
-from romnet.solid.full.solver import FullSolver, Step
+from romnet.method.settings import Simplified, Training
+from romnet.quantities.quantity import USUAL, Quantity, check_quantity, quantity_named
+from romnet.quantities.request import Request
+from romnet.quantities.results import Results
+from romnet.solid import finishing
+from romnet.solid.finishing import DamageLaw
+from romnet.solid.full.solver import EVERY_STEP, NO_HISTORY, FullSolver, Step
 from romnet.solid.problem import Problem
 from romnet.solid.reduced.probes import Probes, build_probes
 from romnet.solid.reduced.recovery import Recovery
@@ -30,36 +35,66 @@ _CORRECTION = 0.3  # what a correction leaves of a step's residual: one Newton i
 
 
 class Thermoplasticity:
-    """Its outputs are `displacement`, `plastic_strain`, `von_mises` and, on request, `stress`."""
+    """Its outputs are the last `displacement`, and what the `request` keeps at each point."""
 
     def __init__(
         self,
         problem: Problem,
         simplification: Simplified | None = None,
-        stress: bool = False,
+        request: Request | None = None,
         probes: Probes | None = None,
     ) -> None:
-        self.problem, self.stress, self.probes = problem, stress, probes
+        self.problem, self.request, self.probes = problem, request or Request(), probes
         self.simplification = simplification or Simplified()
         self.structure = Structure(problem)
         self.solver = FullSolver(self.structure)
 
+    @classmethod
+    def for_training(cls, problem: Problem, settings: Training) -> Self:
+        return cls(problem, settings.simplified, Request(settings.quantity))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.problem, self.simplification, self.stress, self.probes)
+        return type(self), (self.problem, self.simplification, self.request, self.probes)
+
+    @property
+    def inputs(self) -> InputSpace:
+        return self.structure.inputs
+
+    @property
+    def input_blocks(self) -> tuple[int, ...]:
+        return self.inputs.sizes
+
+    @cached_property
+    def quantity(self) -> Quantity:
+        """The one that errors speak of."""
+        wanted = quantity_named(self.request.trained or "damage")
+        if finishing.is_defined(self.structure, wanted):
+            return wanted
+        if self.request.trained:
+            raise InputError(
+                f"training.quantity is {wanted.name!r}, which these materials do not define (the "
+                "damage needs a failure_strain). Complete them, or choose another quantity."
+            )
+        return quantity_named("plastic_strain")
 
     def prepare(self) -> None:
         """Raise `InputError` now for a problem that cannot be solved, whatever the field."""
-        _ = self.solver.stiffness, self.structure.forces
+        _ = self.solver.stiffness, self.structure.forces, self.quantity
 
     def on_steps_of(self, problem: Problem) -> Self:
         """For the same problem on other steps."""
-        other = type(self)(problem, self.simplification, self.stress)
+        other = type(self)(problem, self.simplification, self.request)
         other.solver = self.solver.retimed(problem)
         other.structure = other.solver.structure
         return other
 
-    def with_stress(self) -> Self:
-        return self._with(stress=True)
+    def asking(self, more: Iterable[str] | str, damage_law: DamageLaw | None = None) -> Self:
+        """With further quantities among its results, and with what a user's damage law needs."""
+        names = [more] if isinstance(more, str) else list(more)
+        for name in names:
+            check_quantity(name, "results")
+        further, stress = frozenset(names) - set(USUAL), damage_law is not None
+        return self._with(request=replace(self.request, more=further, stress=stress))
 
     def with_probes(self, probes: Probes) -> Self:
         return self._with(probes=probes)
@@ -70,7 +105,7 @@ class Thermoplasticity:
         return other
 
     def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Probes:
-        return build_probes(self.solver, inputs, solutions)
+        return build_probes(self.solver, self.quantity.of_flow, inputs, solutions)
 
     @property
     def steps(self) -> int:
@@ -81,7 +116,7 @@ class Thermoplasticity:
         return self.structure.geometry.point_weight
 
     def check(self, value: Floats, name: str) -> None:
-        self.structure.check_field(value, name)
+        self.inputs.check(value, name)
 
     def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
         return self._solution(self.solver.steps(value, guess))
@@ -90,15 +125,25 @@ class Thermoplasticity:
         return self._solution(self.solver.steps(value, guess, reduction=_CORRECTION)).outputs
 
     def _solution(self, steps: Iterator[Step]) -> Solution:
-        trajectory = []
-        for step in steps:
-            trajectory.append(step.displacement.astype(np.float32))
-        outputs = {
-            k: v.astype(np.float32)
-            for k, v in step.outputs().items()
-            if self.stress or k != "stress"
-        }
-        return Solution(np.array(trajectory), outputs)
+        history = {"trajectory": lambda step: step.displacement.astype(np.float32)}
+        found = self.solver.outputs(steps, self.request, history)
+        trajectory = found.pop("trajectory")
+        return Solution(trajectory, {key: one.astype(np.float32) for key, one in found.items()})
+
+    def solved(self, case: Floats, name: str, every_step: bool = False) -> Outputs:
+        """The outputs of a batch of this one case, in double precision."""
+        history = EVERY_STEP if every_step else NO_HISTORY
+        try:
+            found = self.solver.outputs(self.solver.steps(case), self.request, history)
+        except SolveError as error:
+            raise SolveError(f"{name}: {error}") from None
+        return {key: values[None] for key, values in found.items()}
+
+    def with_law(self, law: DamageLaw, cases: Floats, outputs: Outputs) -> Outputs:
+        return outputs | {"damage": finishing.by_law(self.structure, law, cases, outputs)}
+
+    def results(self, outputs: dict[str, Any]) -> Results:
+        return finishing.results(self.structure, self.request, outputs)
 
     @cached_property
     def _simple_solver(self) -> FullSolver:
@@ -159,13 +204,14 @@ class Thermoplasticity:
         return Recovery(self.structure)
 
     def recover(self, inputs: Floats, trajectories: Trajectories) -> tuple[Outputs, Floats]:
-        return self._recovery.outputs(inputs, trajectories, self.stress, self.probes)
+        of_flow = self.quantity.of_flow
+        return self._recovery.outputs(inputs, trajectories, self.request, of_flow, self.probes)
 
     def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
-        return self._recovery.residuals(inputs, trajectories)
+        return self._recovery.residuals(inputs, trajectories, self.request)
 
     def errors(self, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
-        return damage.errors(self.structure, outputs, truth)
+        return finishing.errors(self.structure, self.quantity, outputs, truth)
 
     @cached_property
     def _grid(self) -> tuple[sparse.csr_array, tuple[int, int, int]]:
@@ -174,5 +220,5 @@ class Thermoplasticity:
     def images(self, inputs: Floats) -> Floats:
         """The paper's projection on a regular grid; of a transient, the mean of its frames."""
         operator, shape = self._grid
-        nodal = inputs.reshape(len(inputs), -1, operator.shape[1]).mean(axis=1)
+        nodal = self.structure.temperature.own_frames(self.structure.fields(inputs)).mean(axis=1)
         return (operator @ nodal.T).T.reshape(-1, *shape).astype(np.float32)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from romnet.arrays import Floats
 from romnet.errors import InputError, check_whole
+from romnet.inputs.input_space import InputSpace
 from romnet.inputs.random_fields import RandomFields, RandomModel
 from romnet.method.examples import Drawn
 from romnet.solid.problem import Problem
@@ -24,10 +25,7 @@ def build_sampler(problem: Problem, model: RandomModel) -> RandomFields:
     return sampler
 
 
-def series(sampler: RandomFields, n: int, seed: int, stream: str, fewest: int = 0) -> Drawn:
-    """`n` fields that are drawn when asked for. Streams share no field, whatever their seeds."""
-    check_whole("n", n, fewest, MOST_FIELDS)
-    check_whole("seed", seed, 0)
+def random_inputs(problem: Problem, sampler: RandomFields) -> InputSpace:
     if sampler.captured < _ENOUGH:
         warnings.warn(
             f"The random model's {len(sampler.modes)} modes hold {sampler.captured:.0%} of the "
@@ -35,13 +33,20 @@ def series(sampler: RandomFields, n: int, seed: int, stream: str, fewest: int = 
             "temperature.random.modes.",
             stacklevel=2,
         )
+    return problem.input_space(sampler)
+
+
+def series(space: InputSpace, n: int, seed: int, stream: str, fewest: int = 0) -> Drawn:
+    """`n` cases that are drawn when asked for."""
+    check_whole("n", n, fewest, MOST_FIELDS)
+    check_whole("seed", seed, 0)
 
     def draw(start: int, count: int) -> Floats:
         try:
-            return sampler.draw(start, count, seed, stream)
+            return space.draw(start, count, seed, stream)
         except MemoryError:
             raise InputError(
-                f"{count:,} fields of {sampler.mean.size:,} values do not fit in memory. Draw "
+                f"{count:,} fields of {sum(space.sizes):,} values do not fit in memory. Draw "
                 "fewer at a time."
             ) from None
 

@@ -14,12 +14,15 @@ from romnet.formats.fields import Fields, FieldSource, holds_transient, open_fie
 from romnet.formats.fields.conventions import Conventions, Usual
 from romnet.formats.fields.frames import Frames
 from romnet.formats.units import converted
+from romnet.inputs.input_space import InputSpace
 from romnet.inputs.random_fields import RandomFields, RandomModel
+from romnet.inputs.temperature_field import TEMPERATURE
 from romnet.method.settings import Training
+from romnet.quantities.quantity import check_quantity
 from romnet.solid.problem import Problem
 from romnet.study.keys import Key, read_toml, validated
 from romnet.study.problems import build_problem
-from romnet.study.sampling import build_sampler, series
+from romnet.study.sampling import build_sampler, random_inputs, series
 from romnet.study.schema import StudyFile
 from romnet.study.temperatures import random_model
 from romnet.study.transients import frame_times, with_frames
@@ -56,6 +59,8 @@ class Study:
             keys = StudyFile(deck=path.name)
         else:
             keys = validated(root, StudyFile, read_toml(path))
+        if (quantity := keys.training.quantity) is not None:
+            check_quantity(quantity, str(root / "training" / "quantity"))
         built, heat = build_problem(root, keys, last_step), keys.temperature
         origins.remember(built.problem.mesh)  # so that no later output replaces them
         return cls(
@@ -105,12 +110,17 @@ class Study:
             )
         return build_sampler(self.problem, self.random)
 
+    @property
+    def random_inputs(self) -> InputSpace:
+        return random_inputs(self.problem, self.sampler)
+
     def sample(self, n: int, seed: int = 0) -> Floats:
         """`n` random fields, (n, nodes), from a stream that training never uses."""
-        return self.as_source(series(self.sampler, n, seed, "sample", 1)[np.arange(n)])
+        return self.as_source(series(self.random_inputs, n, seed, "sample", 1)[np.arange(n)])
 
-    def as_source(self, fields: Floats) -> Floats:
-        """In the unit of fields that state none, so that they are read back as they were."""
+    def as_source(self, cases: Floats) -> Floats:
+        """Their fields in the unit of those that state none, so that they read back the same."""
+        fields = self.problem.input_space().split(cases)[TEMPERATURE]
         if self.unit is None or self.source_unit is None:
             return fields
         return converted(fields, self.unit, self.source_unit)

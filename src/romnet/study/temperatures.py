@@ -7,8 +7,8 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.fem.curve import RAMP
 from romnet.formats.units import ABSOLUTE_ZERO, may_be_room_kelvin
+from romnet.inputs.heating import Heating
 from romnet.inputs.random_fields import RandomModel
-from romnet.inputs.temperature import Heating
 from romnet.solid.problem import Problem
 from romnet.study import schema
 from romnet.study.history import Timeline

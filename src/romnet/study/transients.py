@@ -9,7 +9,7 @@ from romnet.fem.curve import Curve
 from romnet.formats.deck.deck_reader import Deck
 from romnet.formats.deck.steps.transient_frames import hats
 from romnet.formats.fields import holds_transient
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.solid.problem import Problem
 from romnet.study import schema
 from romnet.study.keys import Key

@@ -1,4 +1,7 @@
-"""The numbers that Monte Carlo takes from each field's results."""
+"""Responses: the single numbers that Monte Carlo takes from each case's results.
+
+A user's quantities file defines them, and the outputs call them quantities too.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,14 +13,16 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.fem.mesh import Mesh
+from romnet.quantities.quantity import QUANTITIES, quantity_named
 from romnet.quantities.results import Results
+from romnet.solid.finishing import is_defined
 from romnet.solid.structure import Structure
 from romnet.study import sets
-from romnet.study.keys import Key, read_toml, validated
+from romnet.study.keys import Key, listing, read_toml, validated
 from romnet.study.schema import Keys, Where
 
 Function = Callable[[Results], Floats]  # a number for each field of the results
-QuantitySource = str | Path | Mapping[str, Any]
+ResponseSource = str | Path | Mapping[str, Any]
 
 _MOST = 100
 _NODAL = ("displacement", "ux", "uy", "uz")
@@ -29,9 +34,7 @@ _TAKEN = (
 
 
 class Definition(Keys):
-    of: Literal["damage", "plastic_strain", "von_mises", "displacement", "ux", "uy", "uz"] = (
-        "damage"
-    )
+    of: str = "damage"
     statistic: Literal["max", "mean", "volume_above"] = "max"
     zone: Where | None = None
     threshold: float | None = None
@@ -65,7 +68,7 @@ class Measure:
 
 
 @dataclass(frozen=True, eq=False)
-class Quantity:
+class Response:
     name: str
     function: Function
     limit: float | None
@@ -89,8 +92,10 @@ class Quantity:
         )
 
 
-def define(source: QuantitySource | None, structure: Structure, has_damage: bool) -> list[Quantity]:
-    """The peak of the damage (without one, of the plastic strain), then those of the user."""
+def define(
+    source: ResponseSource | None, structure: Structure, mapped: str, by_law: bool = False
+) -> list[Response]:
+    """The peak of the result `mapped`, then those of the user. The damage may be `by_law`."""
     if source is None or isinstance(source, Mapping):
         root, given = Key(Path("quantities")), dict(source or {})
     elif isinstance(source, str | Path):
@@ -101,13 +106,14 @@ def define(source: QuantitySource | None, structure: Structure, has_damage: bool
         raise InputError("`quantities` is a TOML file, or a dict from names to functions or keys.")
     if len(given) > _MOST:
         raise root.error(f"has {len(given)} quantities. Define {_MOST} at most.")
-    mapped = "damage" if has_damage else "plastic_strain"
+    defined = [name for name in QUANTITIES if is_defined(structure, quantity_named(name))]
+    defined += ["damage"] * by_law
     peak = f"max_{mapped}"
     keys = _validated(root / peak, given.pop(peak, {}))
     (root / peak).only(keys, ["limit"], "the peak over the whole part, which is built in")
-    limit = 1.0 if keys.limit is None and has_damage else keys.limit
+    limit = 1.0 if keys.limit is None and mapped == "damage" else keys.limit
     volumes = structure.geometry.point_weight
-    found = [Quantity(peak, Measure(mapped, "max", None, volumes, None), limit)]
+    found = [Response(peak, Measure(mapped, "max", None, volumes, None), limit)]
     for name, entry in given.items():
         key = root / str(name)
         if not isinstance(name, str) or name in ("", *_TAKEN) or name.endswith("_predicted"):
@@ -115,13 +121,20 @@ def define(source: QuantitySource | None, structure: Structure, has_damage: bool
         keys = _validated(key, {"function": entry} if callable(entry) else entry)
         if keys.function:
             key.only(keys, ["function", "limit"], "a function")
-        elif keys.of == "damage" and not has_damage:
+        elif keys.of not in (*QUANTITIES, *_NODAL):
+            known = listing(map(repr, [*QUANTITIES, *_NODAL]))
+            raise (key / "of").error(f"is not valid. Choose from {known}.", keys.of)
+        elif keys.of not in (*_NODAL, *defined):
             raise key.error(
-                'is of the damage, and the model has no failure strain. Write of = "plastic_strain"'
-                ", or give --failure-strain."
+                f"is of the {keys.of}, which the model does not define (the damage needs a failure "
+                'strain). Write of = "plastic_strain", or give --failure-strain.'
             )
-        found.append(Quantity(name, keys.function or _measure(key, keys, structure), keys.limit))
+        found.append(Response(name, keys.function or _measure(key, keys, structure), keys.limit))
     return found
+
+
+def results_needed(responses: list[Response]) -> set[str]:
+    return {r.function.of for r in responses if isinstance(r.function, Measure)} - set(_NODAL)
 
 
 def _validated(key: Key, entry: Any) -> Definition:

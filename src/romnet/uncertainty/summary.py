@@ -16,7 +16,7 @@ from romnet.method.examples import Inputs
 from romnet.method.predictor import FULL, LOCAL
 from romnet.quantities.results import Results
 from romnet.study import Study
-from romnet.uncertainty.measures import Quantity
+from romnet.uncertainty.measures import Response
 from romnet.uncertainty.statistics import CONFIDENCE, Estimate, Pairs, Statistics, statistics
 from romnet.uncertainty.tally import Tally, maps
 
@@ -26,7 +26,7 @@ _WORST = 10
 def write_outputs(
     path: Path,
     study: Study,
-    quantities: Sequence[Quantity],
+    quantities: Sequence[Response],
     fields: Inputs,
     names: Sequence[str],
     seed: int | None,
@@ -80,7 +80,7 @@ def _interval(estimate: Estimate) -> list[float | None]:
     return [bound if np.isfinite(bound) else None for bound in estimate[1:]]
 
 
-def _described(quantity: Quantity, found: Statistics, predicted: Floats) -> dict[str, Any]:
+def _described(quantity: Response, found: Statistics, predicted: Floats) -> dict[str, Any]:
     quantiles = {str(level): estimate for level, estimate in found.quantiles.items()}
     limited = quantity.limit is not None
     return {

@@ -11,7 +11,7 @@ from romnet.fem.mesh import Mesh
 from romnet.formats.results import Points
 from romnet.method.predictor import FULL
 from romnet.quantities.results import Results
-from romnet.uncertainty.measures import Quantity
+from romnet.uncertainty.measures import Response
 from romnet.uncertainty.statistics import Moments
 
 Maps = dict[str, Floats]
@@ -19,12 +19,12 @@ Maps = dict[str, Floats]
 _LEVELS = 1.25 ** np.linspace(-1, 1, 17)
 
 
-def mapped_name(peak: Quantity) -> str:
+def mapped_name(peak: Response) -> str:
     """The result that the maps show: the one whose peak is the first quantity."""
     return peak.name.removeprefix("max_")
 
 
-def measured(quantities: Sequence[Quantity], results: Results) -> Floats:
+def measured(quantities: Sequence[Response], results: Results) -> Floats:
     return np.column_stack([quantity(results) for quantity in quantities])
 
 
@@ -43,7 +43,7 @@ class Sums:
 
 
 def summed(
-    quantities: Sequence[Quantity], fields: Floats, results: Results, level: Ints
+    quantities: Sequence[Response], fields: Floats, results: Results, level: Ints
 ) -> tuple[NDArray[np.void], Sums]:
     """A record for each of some predicted fields, and their sums."""
     values, peak = measured(quantities, results), quantities[0]
@@ -66,7 +66,7 @@ def summed(
     )
 
 
-def gaps(peak: Quantity, exact: Results, predicted: Results, spread: bool) -> Floats:
+def gaps(peak: Response, exact: Results, predicted: Results, spread: bool) -> Floats:
     """What a pair adds to the corrections of the maps, (3, points).
 
     First its error, if it stands for all fields. Then its error and its prediction, both weighed by
@@ -101,7 +101,7 @@ def _probabilities(sums: Sums, relative_bias: Floats) -> Floats:
 
 
 def maps(
-    mesh: Mesh, results: Results, quantities: Sequence[Quantity], run: Tally, spread: int
+    mesh: Mesh, results: Results, quantities: Sequence[Response], run: Tally, spread: int
 ) -> tuple[Maps, Maps]:
     """Nodal and element maps. `results` are any of this mesh, and `spread` counts such pairs."""
     sums = run.sums

@@ -7,6 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from romnet.arrays import Floats
+from romnet.quantities.quantity import quantity_named
 from romnet.reporting.page import Section, write_page
 from romnet.reporting.part import part_figure
 from romnet.reporting.style import BLUE, GREY, INK, RED, figure, literal
@@ -104,7 +105,7 @@ def _headline(summary: dict[str, Any], study: Study) -> Section:
     tiles = [rows[key] for key in ("mean", "std", "0.99", "probability") if key in rows]
     trusted = summary["paired"] or full == summary["fields"]
     lead = (
-        f"The highest {name.removeprefix('max_').replace('_', ' ')} in the part, over "
+        f"The highest {quantity_named(name.removeprefix('max_')).title} in the part, over "
         f"{counted(summary['fields'], 'temperature field')}, with "
         f"{percent(summary['confidence'])} confidence intervals."
     )

@@ -19,7 +19,7 @@ from romnet.formats.deck import read_deck, unsupported_keywords, write_deck
 from romnet.formats.deck.calculix import run_calculix
 from romnet.formats.deck.export.deck_writer import deck_paths
 from romnet.formats.deck.export.text import real
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.materials.material import Expansion
 from romnet.materials.von_mises import Backstress, Norton, Voce
 from romnet.solid.problem import Problem

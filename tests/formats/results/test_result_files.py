@@ -36,7 +36,7 @@ def table(path):
 
 @pytest.mark.parametrize("options", [{}, {"predicted": True, "steps": 2}])
 def test_npz_joins_the_chunks(tmp_path, options):
-    whole = {k: v for k, v in vars(made_up(MESH, [0, 1, 2], **options)).items() if v is not None}
+    whole = made_up(MESH, [0, 1, 2], **options).arrays()
     with np.load(written(tmp_path / "out.NPZ", **options)) as archive:
         assert set(archive) == set(whole)
         for key, values in whole.items():

@@ -9,8 +9,7 @@ import numpy as np
 
 from romnet.fem.mesh import Mesh
 from romnet.formats.atomic import replacing
-from romnet.formats.results.paraview import FIELD_SCALARS
-from romnet.quantities.results import Results
+from romnet.quantities.results import FIELD_SCALARS, Results
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -39,12 +38,11 @@ def write_summary(path: Path, mesh: Mesh, chunks: Iterator[Results], names: Sequ
 
 def _columns(chunk: Results) -> dict[str, list[object]]:
     columns: dict[str, list[object]] = {}
-    for key in ("damage", "plastic_strain", "von_mises"):
-        if (values := getattr(chunk, key)) is None:
-            continue
-        peaks, at = values.max(axis=1), values.argmax(axis=1)
+    present = chunk.at_points()
+    for quantity, values in present.items():
+        key, peaks, at = quantity.name, values.max(axis=1), values.argmax(axis=1)
         columns[f"max_{key}"] = list(peaks)
-        if key != "plastic_strain" or chunk.damage is None:
+        if key not in (other.source for other in present):  # whose own place says more
             places = chunk.point_element[at], *chunk.point_xyz[at].T
             for label, place in zip(("element", "x", "y", "z"), places, strict=True):
                 columns[f"max_{key}_{label}"] = np.where(

@@ -27,7 +27,7 @@ def write_npz(path: Path, chunks: Iterator[Results], count: int) -> None:
 
         files: dict[str, IO[bytes]] = {}
         for chunk in chunks:
-            arrays = {key: array for key, array in vars(chunk).items() if array is not None}
+            arrays = chunk.arrays()
             if not files:
                 for key in SHARED:
                     if key in arrays:

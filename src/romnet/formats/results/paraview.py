@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from romnet.fem.mesh import Mesh
 from romnet.formats.results.points import Points
-from romnet.quantities.results import Results, von_mises
+from romnet.quantities.quantity import QUANTITIES
+from romnet.quantities.results import FIELD_SCALARS, Results, von_mises
 
 Arrays = dict[str, NDArray[Any]]
-
-FIELD_SCALARS = ("cluster", "estimated_error", "fell_back", "solved_in_full")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +34,7 @@ def frames(mesh: Mesh, chunks: Iterator[Results]) -> Iterator[Frame]:
         times = [] if chunk.step_times is None else chunk.step_times.tolist()
         end = max(times, default=None)
         for row in range(len(chunk.displacement)):
-            keys = "displacement", "damage", "plastic_strain", "von_mises"
-            values = _present(chunk, keys, row)
+            values = _present(chunk, ["displacement", *QUANTITIES], row)
             scalars = _present(chunk, FIELD_SCALARS, row)
             yield Frame(field, None, 0, end, *_spread(points, values), scalars)
             for step, time in enumerate(times):

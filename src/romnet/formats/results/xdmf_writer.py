@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from romnet.fem.mesh import Mesh
 from romnet.formats.atomic import replacing, replacing_hdf5
 from romnet.formats.results.paraview import Arrays, attribute, distinct, frames
+from romnet.quantities.quantity import QUANTITIES
 from romnet.quantities.results import Results
 
 _TYPES = {
@@ -80,7 +81,7 @@ def write_xdmf(path: Path, mesh: Mesh, chunks: Iterator[Results], names: Sequenc
                 if not series and (series := len(names) > 1 or frame.end is not None):
                     xml.write('<Grid Name="all" GridType="Collection" CollectionType="Temporal">\n')
                 file.require_group(group).attrs.update(frame.scalars)
-                if frame.end is not None:  # its steps follow, which lack only the damage
+                if frame.end is not None:  # its steps follow
                     final = heavy.attributes(group, *map(_final, (frame.nodal, frame.elemental)))
                     continue
                 arrays = heavy.attributes(group, frame.nodal, frame.elemental)
@@ -94,4 +95,6 @@ def write_xdmf(path: Path, mesh: Mesh, chunks: Iterator[Results], names: Sequenc
 
 
 def _final(arrays: Arrays) -> Arrays:
-    return {f"final_{key}": values for key, values in arrays.items() if key.endswith("damage")}
+    """Of the results at the last time, those that no step has."""
+    whole = set(QUANTITIES) - {"plastic_strain", "von_mises"}
+    return {f"final_{key}": a for key, a in arrays.items() if key.removeprefix("max_") in whole}

@@ -1,4 +1,4 @@
-"""The finite-element equilibrium of one field, solved by an inexact Newton method."""
+"""The finite-element equilibrium of one case, solved by an inexact Newton method."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -6,10 +6,11 @@ from numpy.typing import DTypeLike
 from romnet.arrays import Bools, Floats
 from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy
+from romnet.compute.tags import Tag
 from romnet.fem.linear.krylov import ConjugateGradients
 from romnet.fem.linear.multigrid import Stalled
 from romnet.materials.point import ELASTIC
-from romnet.solid.element_kernels import element_forces, sum_forces
+from romnet.solid.element_kernels import accumulate_packs, element_forces, sum_forces
 from romnet.solid.full.stiffness import Stiffness
 from romnet.solid.structure import Structure, between
 
@@ -28,9 +29,9 @@ _DISPLACEMENT_ERROR = 4  # relative, in tolerances
 class Body:
     """The state of every integration point, and the forces that a displacement gives."""
 
-    def __init__(self, structure: Structure, field: Floats) -> None:
+    def __init__(self, structure: Structure, case: Floats) -> None:
         self._structure, self._groups = structure, structure.geometry.groups
-        self._frames = structure.frames(field)
+        self._frames = structure.frames(case)
         self.state = [group.new_state() for group in self._groups]
         self._trial = [group.new_state() for group in self._groups]
         self.responses = [group.new_response() for group in self._groups]
@@ -38,7 +39,7 @@ class Body:
 
     def begin(self, start: float, end: float) -> None:
         structure = self._structure
-        nodal = between(structure.frame_amplitudes, end) @ self._frames
+        nodal = between(structure.temperature.amplitudes, end) @ self._frames
         self._temperatures = [
             aligned_copy(
                 g.packs.temperature_shapes
@@ -73,6 +74,12 @@ class Body:
 
     def commit(self) -> None:
         self.state, self._trial = self._trial, self.state
+
+    def accumulate(self, quantities: Tag, duration: float, last: bool, kept: list[Floats]) -> None:
+        """Add the committed step to each group's `kept`."""
+        each = zip(self._groups, self.state, self.responses, self._temperatures, kept, strict=True)
+        for group, *arrays in each:
+            accumulate_packs(quantities, group.packs, duration, last, *arrays)
 
 
 class Newton:

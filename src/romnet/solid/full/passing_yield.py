@@ -17,8 +17,8 @@ _LEAST_STRAIN = 2e-4  # of the peak plastic strain: the elastic strain of an exc
 class PassingYield:
     """Follows a solve, and takes stresses and temperatures to be linear within each step."""
 
-    def __init__(self, structure: Structure, field: Floats) -> None:
-        self._structure, self._frames = structure, structure.frames(field)
+    def __init__(self, structure: Structure, case: Floats) -> None:
+        self._structure, self._frames = structure, structure.frames(case)
         self._groups = [
             (group, curve)
             for group in structure.geometry.groups
@@ -36,7 +36,7 @@ class PassingYield:
         structure, step, still = self._structure, len(self._worst), strain <= self._strain
         if not structure.turns[step]:  # flow that has now stopped may have peaked a step ago
             self._worst[-1] = max(self._worst[-1], self._missed[still].max(initial=0))
-        nodal = structure.frame_amplitudes[step : step + 2] @ self._frames
+        nodal = structure.temperature.amplitudes[step : step + 2] @ self._frames
         for group, strength in self._groups:
             points, (cold, hot) = group.points, group.temperatures(nodal)
             first, last = self._stress[points], stress[points]

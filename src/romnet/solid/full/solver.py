@@ -1,19 +1,20 @@
 """The full solver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from romnet.arrays import Floats
+from romnet.compute.lanes import WIDTH, aligned
 from romnet.errors import SolveError
 from romnet.fem.conditions import Scaled, Support
 from romnet.fem.corners import from_corners
 from romnet.fem.curve import Curve
 from romnet.materials.point import ACCUMULATED
 from romnet.method.stepping import march
-from romnet.quantities.results import von_mises
+from romnet.quantities.request import Request
 from romnet.solid.full.newton import TIGHT_TOLERANCE, TOLERANCE, Body, Newton
 from romnet.solid.full.stiffness import Stiffness
 from romnet.solid.problem import Problem
@@ -38,15 +39,9 @@ class Step:
     def stress(self) -> Floats:
         return self.structure.geometry.at_points([r[:, :, :6] for r in self.body.responses])
 
-    def outputs(self) -> dict[str, Floats]:
-        """The attributes of `Results` that belong to one field, with the stress."""
-        stress, nodes = self.stress(), len(self.structure.given.mesh.xyz)
-        return {
-            "displacement": self.displacement.reshape(-1, 3)[:nodes],
-            "plastic_strain": self.plastic_strain(),
-            "von_mises": von_mises(stress),
-            "stress": stress,
-        }
+    def nodal_displacement(self) -> Floats:
+        """(user's nodes, 3)"""
+        return self.displacement.reshape(-1, 3)[: len(self.structure.given.mesh.xyz)]
 
     def reaction(self) -> Floats:
         """(user's nodes, 3): the force that supports and equations exert on the part."""
@@ -56,6 +51,16 @@ class Step:
             hidden = from_corners(mesh)[count:, :count]
             return reaction[:count] + hidden.T @ reaction[count:]
         return reaction
+
+
+History = Mapping[str, Callable[[Step], Floats]]
+NO_HISTORY: History = {}
+EVERY_STEP: History = {
+    "step_displacement": Step.nodal_displacement,
+    "step_reaction": Step.reaction,
+    "step_stress": Step.stress,
+    "step_plastic_strain": Step.plastic_strain,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +80,7 @@ class FullSolver:
 
     def steps(
         self,
-        field: Floats,
+        case: Floats,
         guess: Floats | None = None,
         tolerance: float | None = None,
         reduction: float = 0.0,
@@ -83,7 +88,7 @@ class FullSolver:
         """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves work."""
         structure, stiffness = self.structure, self.stiffness
         tolerance = tolerance or (TIGHT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
-        body = Body(structure, field)
+        body = Body(structure, case)
         newton = Newton(structure, stiffness, body, tolerance, guess, reduction)
         rest = np.zeros((stiffness.expansion.shape[1], 1))
         for time, x, alive in march(newton, rest, len(structure.times) - 1, _EVALUATIONS, _CUTS):
@@ -91,17 +96,25 @@ class FullSolver:
                 raise SolveError(_failure(structure, time, newton.relative_residual, tolerance))
             yield Step(structure, body, newton.displacement(x), newton.internal)
 
-    def outputs(self, field: Floats, every_step: bool = False) -> dict[str, Floats]:
-        """Those of the last step and, with names that start with `step_`, of every step."""
-        history = []
-        for step in self.steps(field):
-            if every_step:
-                history.append(step.outputs() | {"reaction": step.reaction()})
-        names = ("displacement", "reaction", "stress", "plastic_strain") if every_step else ()
-        return step.outputs() | {f"step_{k}": np.array([one[k] for one in history]) for k in names}
+    def outputs(
+        self, steps: Iterator[Step], request: Request, history: History = NO_HISTORY
+    ) -> dict[str, Floats]:
+        """The last displacement, what the request keeps, and each step's value of the `history`."""
+        geometry, durations = self.structure.geometry, np.diff(self.structure.clock)
+        kept = [
+            aligned((*g.packs.weights.shape[:2], request.slots, WIDTH)) for g in geometry.groups
+        ]
+        found: dict[str, list[Floats]] = {name: [] for name in history}
+        for done, step in enumerate(steps, 1):
+            step.body.accumulate(request.tag, durations[done - 1], done == len(durations), kept)
+            for name, read in history.items():
+                found[name].append(read(step))
+        outputs = {"displacement": step.nodal_displacement()}
+        outputs |= request.named(geometry.at_points(kept))
+        return outputs | {name: np.array(values) for name, values in found.items()}
 
 
-def completed(structure: Structure, field: Floats, trajectory: Floats) -> Floats:
+def completed(structure: Structure, case: Floats, trajectory: Floats) -> Floats:
     """(steps, unknowns) with the incompatible modes, from the displacements of the nodes alone."""
     problem = structure.problem
     if structure.geometry.size == len(problem.mesh.xyz):
@@ -118,7 +131,7 @@ def completed(structure: Structure, field: Floats, trajectory: Floats) -> Floats
         for direction in np.eye(3)
     )
     held = FullSolver(Structure(replace(problem, supports=supports, equations=(), loads=())))
-    modes = [step.displacement[problem.mesh.xyz.size :] for step in held.steps(field)]
+    modes = [step.displacement[problem.mesh.xyz.size :] for step in held.steps(case)]
     return np.hstack([trajectory, modes], dtype=np.float32)
 
 

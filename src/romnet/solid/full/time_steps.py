@@ -35,14 +35,14 @@ _STRESS_FLOOR = 1e-5  # of a strain of displacement over size: free expansion le
 _UNLOADED = 0.05  # of the largest stress or displacement: less is measured against this
 
 
-def refined(solver: FullSolver, problem: Problem, field: Floats) -> Problem:
-    """With its open steps split as the field needs. `solver` is of the same part, on any steps."""
+def refined(solver: FullSolver, problem: Problem, case: Floats) -> Problem:
+    """With its open steps split as the case needs. `solver` is of the same part, on any steps."""
     given = times = np.r_[0, problem.times]
     for attempt in range(_ROUNDS):
         coarse = problem.on_steps(times[1:])
         halves = 1 + np.asarray(coarse.open_steps, int)
         fine = problem.on_steps(_spread(times, halves, times)[1:])
-        error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), field)
+        error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), case)
         if error <= _PASSES and not hidden.any():
             return coarse
         # Second-order creep makes a fixed step depend on the length of the step before it.
@@ -74,21 +74,20 @@ def _spread(times: Floats, parts: Floats, kept: Floats) -> Floats:
 
 def _results(step: Step) -> list[Floats]:
     """Plastic strain, stress and displacement, each with a row a point or node."""
-    outputs = step.outputs()
-    return [outputs["plastic_strain"][:, None], outputs["stress"], outputs["displacement"]]
+    return [step.plastic_strain()[:, None], step.stress(), step.nodal_displacement()]
 
 
 def _peak(values: Floats) -> float:
     return (von_mises(values) if values.shape[1] == 6 else np.linalg.norm(values, axis=1)).max()
 
 
-def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float, Floats, Bools]:
+def _compare(coarse: FullSolver, fine: FullSolver, case: Floats) -> tuple[float, Floats, Bools]:
     """The error on the coarse grid, the share that arises in each step, and steps that hide theirs.
 
     The error is the worst of the fields' errors and of their peaks' errors, at the end of any step.
     It is twice the difference, as for a method of first order.
     """
-    structure, finer = coarse.structure, fine.steps(field)
+    structure, finer = coarse.structure, fine.steps(case)
     volumes = structure.geometry.point_weight / structure.geometry.point_weight.sum()
 
     def norms(values: Sequence[Floats]) -> Floats:
@@ -100,10 +99,10 @@ def _compare(coarse: FullSolver, fine: FullSolver, field: Floats) -> tuple[float
         passing.add(results[1], results[0][:, 0])
         return results
 
-    passing, opens = PassingYield(fine.structure, field), np.asarray(structure.given.open_steps)
+    passing, opens = PassingYield(fine.structure, case), np.asarray(structure.given.open_steps)
     sizes, gaps, growths, flows = [], [], [], []
     before, flowed = [np.zeros(1)] * 3, 0.0
-    for step, opened in zip(coarse.steps(field), opens, strict=True):
+    for step, opened in zip(coarse.steps(case), opens, strict=True):
         halfway = volumes @ advanced()[0][:, 0] if opened else None
         ours, theirs = _results(step), advanced()
         gap = [a - b for a, b in zip(ours, theirs, strict=True)]

@@ -1,4 +1,4 @@
-"""Kernels with 16 fields in the lanes, in single precision."""
+"""Kernels with 16 cases in the lanes, in single precision."""
 
 from romnet.arrays import Floats, Ints
 from romnet.compute.lanes import (
@@ -11,13 +11,13 @@ from romnet.compute.lanes import (
     load,
     prefetch,
     put,
-    sqrt,
     store,
 )
 from romnet.compute.tags import Tag
-from romnet.materials.point import ACCUMULATED, SHEAR, STRESS, response_size, update
-from romnet.materials.tensors import contract, deviator, read, read_tensor, write_tensor
-from romnet.solid.element_kernels import Packs, nodal_force, respond, slots_of
+from romnet.materials.point import SHEAR, STRESS, response_size, update
+from romnet.materials.tensors import read, read_tensor, write_tensor
+from romnet.quantities.request import accumulate
+from romnet.solid.element_kernels import Packs, nodal_force, point_at, respond, slots_of
 
 
 @inlined
@@ -30,21 +30,21 @@ def _temperature(frames: Floats, first: int, stride: int, amplitudes: Floats) ->
 
 @kernel
 def flatten(rows: Ints, array: Floats, flat: Floats, back: bool) -> None:
-    """Copy array[rows], (points, slots, fields), to `flat`, (slots, points x fields), or `back`.
+    """Copy array[rows], (points, slots, cases), to `flat`, (slots, points x cases), or `back`.
 
     What is left of `flat` repeats its last column.
     """
-    _, slots, fields = array.shape
+    _, slots, cases = array.shape
     for slot in range(slots):
-        for field in range(fields):
+        for case in range(cases):
             for k in range(len(rows)):
-                i = (at(rows, k) * slots + slot) * fields + field
-                j = slot * flat.shape[1] + k * fields + field
+                i = (at(rows, k) * slots + slot) * cases + case
+                j = slot * flat.shape[1] + k * cases + case
                 if back:
                     put(array, i, at(flat, j))
                 else:
                     put(flat, j, at(array, i))
-        for k in range(len(rows) * fields, flat.shape[1]):
+        for k in range(len(rows) * cases, flat.shape[1]):
             flat[slot, k] = flat[slot, k - 1]
 
 
@@ -62,37 +62,37 @@ def point_stresses(
     history: Floats,
     response: Floats,
 ) -> None:
-    """Update the `rows` of `strain`, (points, 6, fields), whose shears are times sqrt(2).
+    """Update the `rows` of `strain`, (points, 6, cases), whose shears are times sqrt(2).
 
-    `state` is (points, slots, fields): the frames of temperature, the initial thermal strain,
+    `state` is (points, slots, cases): the frames of temperature, the initial thermal strain,
     then the history. `out` takes the new history if `advance` is set, and otherwise the stress.
     The last two are scratch.
     """
-    fields, half, frames = strain.shape[2], 0.5**0.5, len(amplitudes)
+    cases, half, frames = strain.shape[2], 0.5**0.5, len(amplitudes)
     for k in range(len(rows)):
-        for first in range(0, fields, WIDTH):
-            place = at(rows, k) * 6 * fields + first
-            i = at(rows, k) * state.shape[1] * fields + first
+        for first in range(0, cases, WIDTH):
+            place = at(rows, k) * 6 * cases + first
+            i = at(rows, k) * state.shape[1] * cases + first
             for slot in range(state.shape[1]):  # of the next point, which is most often wanted next
-                prefetch(state, i + (state.shape[1] + slot) * fields)
+                prefetch(state, i + (state.shape[1] + slot) * cases)
             for component in range(6, 12):
-                prefetch(strain, place + component * fields)
-                prefetch(out, place + component * fields)
+                prefetch(strain, place + component * cases)
+                prefetch(out, place + component * cases)
             for slot in range(len(history)):
-                store(history, slot * WIDTH, load(state, i + (frames + 1 + slot) * fields))
-            e = read_tensor((strain, place, fields), 0)
+                store(history, slot * WIDTH, load(state, i + (frames + 1 + slot) * cases))
+            e = read_tensor((strain, place, cases), 0)
             tensor = e[0], e[1], e[2], half * e[3], half * e[4], half * e[5]
-            T = _temperature(state, i, fields, amplitudes)
-            initial = load(state, i + frames * fields)
+            T = _temperature(state, i, cases, amplitudes)
+            initial = load(state, i + frames * cases)
             own, answer = (history, 0, WIDTH), (response, 0, WIDTH)
             update(law, table, tensor, T, initial, duration, own, own, answer)
             if advance:
                 for slot in range(len(history)):
-                    store(out, i + (frames + 1 + slot) * fields, load(history, slot * WIDTH))
+                    store(out, i + (frames + 1 + slot) * cases, load(history, slot * WIDTH))
             else:
                 s = read_tensor(answer, STRESS)
                 mandel = s[0], s[1], s[2], 2 * half * s[3], 2 * half * s[4], 2 * half * s[5]
-                write_tensor((out, place, fields), 0, mandel)
+                write_tensor((out, place, cases), 0, mandel)
 
 
 @inlined
@@ -137,9 +137,11 @@ def recover(
     durations: Floats,
     watched: Ints,
     whole: bool,
+    final: bool,
+    quantities: Tag,
     state: Floats,
     forces: Floats,
-    outputs: Floats,
+    kept: Floats,
     u: Floats,
     heated: Floats,
     temperatures: Floats,
@@ -150,9 +152,9 @@ def recover(
     `displacement` is (unknowns, steps, 16 or 1) and `frames` (nodes, frames, 16). `state` is
     (elements, points, slots, 16), or one element's if these steps are the `whole` history. A step
     with `watched` of 0 or more adds the nodal forces, and the shear stiffness times the volume
-    around each node, to that row of `forces`, (rows, nodes, 4, 16). `outputs`, (2 or 8, all
-    points, 16), takes the plastic strain, the von Mises stress and the stress. The last four are
-    scratch.
+    around each node, to that row of `forces`, (rows, nodes, 4, 16). The `quantities` accumulate
+    in `kept`, (slots, all points, 16); `final` says that these steps end the history. The last four
+    are scratch.
     """
     size, steps, alone = packs.nodes.shape[1], len(durations), displacement.shape[2] == 1
     for element in range(first, last):
@@ -175,11 +177,8 @@ def recover(
             respond(packs, pack, k, u, temperatures, durations[step], own, own, response)
             if watched[step] >= 0:
                 _add_forces(packs, pack, k, response, forces[watched[step]])
-        for q in range(len(own)):
-            s = read_tensor(slots_of(response, q, response_size(packs.law)), STRESS)
-            place = points[element, q] * WIDTH
-            if len(outputs) > 2:
-                write_tensor((outputs, place, outputs[0].size), 2, s)
-            s = deviator(s)
-            store(outputs[0], place, load(own[q], ACCUMULATED * WIDTH))
-            store(outputs[1], place, sqrt(1.5 * contract(s, s)))
+            ended = final and step == steps - 1
+            for q in range(len(own)):
+                point = point_at(packs, q, own, response, temperatures, durations[step])
+                slots = kept, at(points, element * len(own) + q) * WIDTH, kept.shape[1] * WIDTH
+                accumulate(quantities, point, slots, ended)

@@ -47,7 +47,8 @@ class Probes:
         vectors = self.vectors.reshape(len(self.steps), -1, self.vectors.shape[-1])
         products = np.array([y @ r for y, r in zip(vectors, residuals, strict=True)], float)
         squares = (products.reshape(*self.vectors.shape[:3], -1) ** 2).mean(axis=(0, 2))
-        indicator = np.exp(np.log(squares + 1e-60).mean(axis=0) / 2)  # lest one soft tangent rule
+        # A geometric mean over the tangents: one very soft one would rule an arithmetic mean.
+        indicator = np.exp(np.log(squares + 1e-60).mean(axis=0) / 2)
         flow, excess = _flow_and_excess(strain, self.envelope[:, None], volumes)
         return np.where((flow >= self.least_flow) & (excess <= self.most_excess), indicator, np.inf)
 
@@ -62,10 +63,10 @@ def _envelope(strains: Floats) -> Floats:
 
 
 def _replayed(
-    solver: FullSolver, field: Floats, trajectory: Floats
+    solver: FullSolver, case: Floats, trajectory: Floats
 ) -> Iterator[tuple[Body, Floats]]:
     """After each step: the body, and the plastic strain that the step has added."""
-    body = Body(solver.structure, field)
+    body = Body(solver.structure, case)
     before: Floats = np.zeros(1)
     for step, displacement in enumerate(trajectory):
         body.begin(step, step + 1)
@@ -76,11 +77,14 @@ def _replayed(
         before = now
 
 
-def build_probes(solver: FullSolver, fields: Floats, solutions: Sequence[Solution]) -> Probes:
+def build_probes(
+    solver: FullSolver, of_flow: bool, cases: Floats, solutions: Sequence[Solution]
+) -> Probes:
+    """For a quantity that is not `of_flow`, the noise is on all points."""
     geometry = solver.structure.geometry
     volumes = geometry.point_weight
     examples = [
-        (field, one.trajectory) for field, one in zip(fields[:_INPUTS], solutions, strict=False)
+        (case, one.trajectory) for case, one in zip(cases[:_INPUTS], solutions, strict=False)
     ]
     flows = np.sum([[volumes @ added for _, added in _replayed(solver, *e)] for e in examples], 0)
     passed = np.cumsum(flows) if flows.any() else np.arange(len(flows)) + 1 == len(flows)
@@ -94,7 +98,7 @@ def build_probes(solver: FullSolver, fields: Floats, solutions: Sequence[Solutio
             if step not in steps:
                 continue
             newton = newton or Newton(solver.structure, solver.stiffness, body, TOLERANCE, None)
-            points = np.flatnonzero(added if added.any() else volumes)
+            points = np.flatnonzero(added if of_flow and added.any() else volumes)
             loads = np.zeros((3 * geometry.size, each))
             for part in np.array_split(points, 1 + len(points) // _CHUNK):
                 noise = rng.standard_normal((len(part), 6, each)) * volumes[part, None, None] ** 0.5

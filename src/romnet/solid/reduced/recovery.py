@@ -1,4 +1,4 @@
-"""From the displacements of up to 16 fields to their whole results and equilibrium residuals."""
+"""From the displacements of up to 16 cases to their whole results and equilibrium residuals."""
 
 from functools import reduce
 from operator import iadd
@@ -10,6 +10,7 @@ from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy
 from romnet.materials.point import response_slots
 from romnet.method.protocol import Outputs, Trajectories
+from romnet.quantities.request import Request
 from romnet.solid.element_kernels import Packs
 from romnet.solid.reduced.batch_kernels import recover
 from romnet.solid.reduced.probes import Probes
@@ -20,7 +21,7 @@ _SHARED_ELEMENTS = 1000  # fewer are not worth a thread
 
 
 def _filled(batch: Floats) -> Floats:
-    """With its last field repeated to fill the lanes."""
+    """With its last case repeated to fill the lanes."""
     if batch.shape[-1] < WIDTH:
         batch = np.take(batch, np.minimum(np.arange(WIDTH), batch.shape[-1] - 1), axis=-1)
     return np.ascontiguousarray(batch, np.float32)
@@ -43,47 +44,42 @@ class Recovery:
         self._reach = self._volumes ** (5 / 6)
 
     def outputs(
-        self, fields: Floats, trajectories: Trajectories, stress: bool, probes: Probes | None
+        self,
+        cases: Floats,
+        trajectories: Trajectories,
+        request: Request,
+        of_flow: bool,
+        probes: Probes | None,
     ) -> tuple[Outputs, Floats]:
-        """The results at the last time, and an indicator of their error: two, given `probes`."""
-        steps, count = len(self._structure.problem.times), len(fields)
-        watched = np.unique(
-            np.linspace(steps - 1, 0, max(3, steps // 4), endpoint=False).round().astype(int)
-        )
-        watched = probes.steps if probes else watched
-        at_points, displacement, forces = self._run(
-            fields, trajectories, watched, 8 if stress else 2
-        )
-        nodes = len(self._structure.given.mesh.xyz)
-        outputs = {
-            "displacement": displacement[:nodes, :, :count].transpose(2, 0, 1),
-            "plastic_strain": at_points[0, :, :count].T,
-            "von_mises": at_points[1, :, :count].T,
-        }
-        if stress:
-            outputs["stress"] = at_points[2:, :, :count].T
+        """The outputs, and an indicator of their error: two, given `probes`."""
+        steps, count = len(self._structure.problem.times), len(cases)
+        spread = np.linspace(steps - 1, 0, max(3, steps // 4), endpoint=False).round().astype(int)
+        watched = probes.steps if probes else np.unique(spread)
+        kept, displacement, forces = self._run(cases, trajectories, watched, request)
+        lanes, nodes = request.named(kept.T), len(self._structure.given.mesh.xyz)
+        outputs = {"displacement": displacement[:nodes, :, :count].transpose(2, 0, 1)}
+        outputs |= {name: values[:count] for name, values in lanes.items()}
         unbalanced = [self._unbalanced(*pair) for pair in zip(forces, watched, strict=True)]
-        indicator = self._local_indicator(at_points, forces, unbalanced)
+        flow, stress = lanes["plastic_strain"].T, lanes["von_mises"].T
+        indicator = self._local_indicator(flow if of_flow else 0 * flow, stress, forces, unbalanced)
         if probes:
-            indicator = np.c_[indicator, probes.indicator(unbalanced, at_points[0], self._weights)]
+            indicator = np.c_[indicator, probes.indicator(unbalanced, flow, self._weights)]
         return outputs, indicator[:count]
 
-    def residuals(self, fields: Floats, trajectories: Trajectories) -> Floats:
+    def residuals(self, cases: Floats, trajectories: Trajectories, request: Request) -> Floats:
         steps = np.arange(len(self._structure.problem.times))
-        forces = self._run(fields, trajectories, steps, 2)[2]
-        found = [
-            self._restriction @ self._unbalanced(forces[step], step) for step in steps.tolist()
-        ]
-        return np.array(found)[:, :, : len(fields)]
+        forces = self._run(cases, trajectories, steps, request)[2]
+        found = [self._restriction @ self._unbalanced(forces[k], k) for k in steps.tolist()]
+        return np.array(found)[:, :, : len(cases)]
 
     def _local_indicator(
-        self, at_points: Floats, forces: Floats, unbalanced: list[Floats]
+        self, flow: Floats, stress: Floats, forces: Floats, unbalanced: list[Floats]
     ) -> Floats:
-        """The strain that would take up the residual locally, over the plastic strain.
+        """The strain that would take up the residual locally, over the plastic strain `flow`.
 
         A force r on a node with the volume V around it, where the material now has the shear
-        stiffness G, strains that volume by about r / (G V^(2/3)). Without plastic strain, the
-        elastic strain is the yardstick. It needs no training, but misses soft global modes.
+        stiffness G, strains that volume by about r / (G V^(2/3)). Without flow, the elastic strain
+        is the yardstick. It needs no training, but misses soft global modes.
         """
         volumes, missed = self._volumes, np.zeros(WIDTH)
         for row, force in zip(forces, unbalanced, strict=True):
@@ -91,8 +87,8 @@ class Recovery:
             strain = (self._restriction @ force).reshape(-1, 3, WIDTH)
             strain *= compliance[:, None]
             missed += np.einsum("naf,naf->f", strain, strain)
-        plastic, stress = self._weights @ at_points[:2] ** 2
-        elastic = stress * (volumes.sum() / forces[-1, :, 3].sum(axis=0) / 3) ** 2
+        plastic, squares = self._weights @ flow**2, self._weights @ stress**2
+        elastic = squares * (volumes.sum() / forces[-1, :, 3].sum(axis=0) / 3) ** 2
         return (
             np.sqrt(missed / len(forces) / (np.where(plastic > 0, plastic, elastic) + 1e-30))
             + 1e-12
@@ -104,20 +100,20 @@ class Recovery:
         return (forces[:, :3] - external.reshape(-1, 3, 1)).reshape(-1, WIDTH)
 
     def _run(
-        self, fields: Floats, trajectories: Trajectories, watched: Ints, outputs: int
+        self, cases: Floats, trajectories: Trajectories, watched: Ints, request: Request
     ) -> tuple[Floats, Floats, Floats]:
-        """The `outputs` and `forces` of `kernels.batches.recover`, and between them the last u."""
+        """The `kept` and `forces` of `batch_kernels.recover`, and between them the last u."""
         structure = self._structure
         nodes, steps = structure.geometry.size, len(structure.problem.times)
         chunk = max(1, int(_CHUNK_BYTES / (12 * WIDTH * nodes)))
-        frames = _filled(structure.batch_frames(fields, slice(None)))
+        frames = _filled(structure.batch_frames(cases, slice(None)))
         amplitudes, durations = (
-            structure.frame_amplitudes[1:].astype(np.float32),
+            structure.temperature.amplitudes[1:].astype(np.float32),
             np.diff(structure.clock),
         )
         rows = np.full(steps, -1)
         rows[watched] = range(len(watched))
-        at_points = aligned((outputs, len(self._weights), WIDTH), np.float32)
+        kept = aligned((request.slots, len(self._weights), WIDTH), np.float32)
         whole, states = steps <= chunk, []
         for group in self._groups:
             elements, points = group.points.shape
@@ -133,15 +129,18 @@ class Recovery:
             scratch = [aligned((*shape, WIDTH), np.float32) for shape in shapes]
             if first not in forces:
                 forces[first] = aligned((len(watched), nodes, 4, WIDTH), np.float32)
-            arrays = aligned_copy(state, np.float32) if whole else state, forces[first], at_points
+            arrays = aligned_copy(state, np.float32) if whole else state, forces[first], kept
             recover(first, last, packs, group.points, *loading, *arrays, *scratch)
 
         for start in range(0, steps, chunk):
             part = slice(start, start + chunk)
             displacement = np.ascontiguousarray(trajectories(part), np.float32)
-            displacement = displacement if len(fields) == 1 else _filled(displacement)
+            displacement = displacement if len(cases) == 1 else _filled(displacement)
             loading = displacement, frames, amplitudes[part], durations[part], rows[part], whole
+            ending = start + chunk >= steps, request.tag
             for index, group in enumerate(self._groups):
-                threads.split(integrate, len(group.points), index, *loading, grain=_SHARED_ELEMENTS)
+                threads.split(
+                    integrate, len(group.points), index, *loading, *ending, grain=_SHARED_ELEMENTS
+                )
         last = displacement[:, -1].reshape(nodes, 3, -1)
-        return at_points, last, reduce(iadd, (forces[first] for first in sorted(forces)))
+        return kept, last, reduce(iadd, (forces[first] for first in sorted(forces)))

@@ -69,7 +69,7 @@ class Sample:
 
     def __init__(self, structure: Structure, points: Ints) -> None:
         self.structure, self.parts = structure, []
-        self._amplitudes = structure.frame_amplitudes[1:].astype(np.float32)
+        self._amplitudes = structure.temperature.amplitudes[1:].astype(np.float32)
         self._durations = np.diff(structure.clock)
         for group, rows, pack, point, lane in _locate(structure.geometry, points):
             packs = group.packs
@@ -130,7 +130,7 @@ class Sample:
             if strain.shape[2] % WIDTH == 0:
                 point_stresses(part.rows, *constants, strain, state, advance, out, *scratch)
                 continue
-            # A batch too small for the lanes goes as one point, with many fields.
+            # A batch too small for the lanes goes as one point, with many cases.
             count = len(part.rows) * strain.shape[2]
             lanes = [
                 np.empty((1, a.shape[1], count - count % -WIDTH), "f") for a in (strain, state)

@@ -34,7 +34,7 @@ from romnet.formats.deck.export.write_steps import (
     stretches,
     time_point_lines,
 )
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 from romnet.materials.material import Material
 from romnet.solid.problem import Problem
 from romnet.solid.structure import Structure
@@ -67,7 +67,7 @@ def write_deck(
     refuse_other_physics(problem, solver)
     structure = Structure(problem)
     for index, field in enumerate(stack):
-        structure.check_field(field, f"Field {index}")
+        structure.temperature.check(field, f"Field {index}")
     Constraints.build(problem)  # refuses those that contradict each other
     if structure.problem is not problem and any(b.kind in _LOCKING for b in problem.mesh.blocks):
         problem, stack = quadratic_problem(structure, stack)

@@ -13,7 +13,7 @@ from romnet.formats.deck.mesh.deck_mesh import Model
 from romnet.formats.deck.steps.step_cards import Step
 from romnet.formats.deck.steps.step_values import Passage, condensed, follow, gather
 from romnet.formats.deck.steps.thermal_results import from_results
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 
 
 def read_heating(

@@ -4,7 +4,7 @@ import numpy as np
 
 from romnet.fem.curve import Curve
 from romnet.formats.deck.steps.step_cards import Step
-from romnet.inputs.temperature import Heating
+from romnet.inputs.heating import Heating
 
 MOST_FRAMES = 1000
 

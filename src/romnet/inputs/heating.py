@@ -1,4 +1,4 @@
-"""The temperature field as an input."""
+"""How a temperature field heats the part in time."""
 
 from dataclasses import dataclass
 
