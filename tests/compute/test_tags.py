@@ -18,16 +18,16 @@ from romnet.compute.tags import specialised, tag
 chosen = []
 
 @specialised
-def apply(*names):
-    chosen.append(names)
-    return inlined((lambda x: 2 * x) if names[-1] == "double" else (lambda x: x * x))
+def apply(*classes):
+    chosen.append(classes)
+    return inlined((lambda x: 2 * x) if classes[-1] is int else (lambda x: x * x))
 
 @kernel
 def run(tag, x):
     return apply(tag, x) + 1
 
-tags = [("double",), ("square",), ("square", "double"), ("double", "square")]
-values = [run(tag(*names), 5.0) for names in tags]
+tags = [(int,), (float,), (float, int), (int, float)]
+values = [run(tag(*classes), 5.0) for classes in tags]
 hits = sum(run.stats.cache_hits.values())
 print(json.dumps({"values": values, "chosen": len(set(chosen)), "hits": hits}))
 """
@@ -47,8 +47,8 @@ def test_each_tag_has_its_own_code_which_a_second_process_loads(tmp_path):
 
 def test_a_specialised_function_refuses_to_run_outside_a_kernel():
     @specialised
-    def update(name):
+    def update(kind):
         return abs
 
     with pytest.raises(TypeError, match="update runs in kernels only"):
-        update(tag("any"), 1.0)
+        update(tag(int), 1.0)

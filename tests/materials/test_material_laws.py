@@ -10,9 +10,6 @@ from problems import const, cube, ramp, solve, steel, through
 from scipy.optimize import brentq
 
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load
-from romnet.materials.point import OWN_STATE, law_tag, response_slots, update
-from romnet.compute import lanes
-from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load, store
 from romnet.compute.tags import tag
 from romnet.materials.point import OWN_STATE, response_slots, update
 from romnet.materials.table import tabulate

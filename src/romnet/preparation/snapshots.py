@@ -200,9 +200,8 @@ class _Reader:
                 f"{self._ids[absent][0]}. {remedy}"
             )
         order = np.argsort(ids)
-        if not np.isfinite(
-            found := values[order[np.searchsorted(ids, self._ids, sorter=order)]]
-        ).all():
+        found = values[order[np.searchsorted(ids, self._ids, sorter=order)]]
+        if not np.isfinite(found).all():
             raise InputError(f"{what} holds NaN or infinite values. Check that the run converged.")
         return found
 

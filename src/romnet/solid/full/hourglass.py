@@ -8,7 +8,7 @@ from scipy import sparse
 
 from romnet.errors import InputError
 from romnet.fem.linear.sparsity import dofs_of
-from romnet.fem.mesh import Block, Integration, incidence
+from romnet.fem.mesh import Block, Integration
 from romnet.solid.geometry import Geometry
 from romnet.solid.reduced.sampled_points import strain_operator
 from romnet.solid.structure import Structure
@@ -24,7 +24,7 @@ def check_hourglass(structure: Structure) -> None:
     mesh = problem.mesh
     if not any(block.integration == "reduced" for block in mesh.blocks):
         return
-    members = incidence([block.nodes for block in mesh.blocks], len(mesh.xyz))
+    members = mesh.element_nodes()
     members.sum_duplicates()
     around, held = members.sum(axis=0), np.zeros(len(mesh.xyz), bool)
     suspects = []
