@@ -1,5 +1,7 @@
 """Each primitive on lanes against NumPy, in both precisions."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from romnet.compute import lanes
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy, like, load, store, where
+from romnet.compute.products import has_byte_products
 
 pytestmark = [
     pytest.mark.parametrize("dtype", [np.float32, np.float64]),
@@ -93,6 +96,16 @@ def test_nan_and_infinity_are_numpys_but_that_an_extremum_skips_a_first_nan(dtyp
 def test_some_sees_each_single_lane_and_no_nan(dtype):
     for a in (*(2 * np.eye(WIDTH)), np.zeros(WIDTH), np.ones(WIDTH), np.full(WIDTH, np.nan)):
         check_operations(dtype, a, np.ones(WIDTH), 1.0)
+
+
+@pytest.mark.skipif(os.getenv("NUMBA_CPU_NAME") != "haswell", reason="not held to AVX2")
+def test_kernels_that_are_held_to_avx2_use_its_registers_and_no_wider_ones(dtype):
+    check_operations(dtype, np.ones(WIDTH), np.ones(WIDTH), 1.0)
+    code = "".join(operate.inspect_asm().values())
+
+    assert "%ymm" in code
+    assert "%zmm" not in code
+    assert not has_byte_products()
 
 
 @compiled
