@@ -10,7 +10,8 @@ from romnet.errors import InputError
 from romnet.fem.curve import Curve
 from romnet.formats.tables import Table, plain_name, read_table
 from romnet.formats.units import ABSOLUTE_ZERO, temperature_unit, units_in_prose
-from romnet.study.keys import Key, listing, suggestion
+from romnet.study import schema
+from romnet.study.keys import Key, alternatives, listing
 
 _STRESS_UNITS = {"n_mm2": "mpa", "n_mm²": "mpa", "n_m2": "pa", "n_m²": "pa"} | {
     unit: unit for unit in ("pa", "kpa", "mpa", "gpa", "psi", "ksi")
@@ -27,10 +28,9 @@ class Bounds:
     remedy: str
 
 
-_JUST_NEGATIVE = -np.finfo(float).tiny
 ANY = Bounds(-np.inf, np.inf, "It must be finite.")
 POSITIVE = Bounds(0, np.inf, "It must be above 0.")
-NOT_NEGATIVE = Bounds(_JUST_NEGATIVE, np.inf, "It must be 0 or more.")
+NOT_NEGATIVE = Bounds(-np.finfo(float).tiny, np.inf, "It must be 0 or more.")
 
 
 def temperature_column(table: Table, unit: str) -> int | None:
@@ -78,19 +78,20 @@ def rising(table: Table, rows: Ints, values: Floats, what: str) -> Ints:
 class Coefficients:
     """Makes the curves of one material, and keeps track of the columns and the range they use."""
 
-    def __init__(self, key: Key, file: str | None, sheet: str | None, unit: str) -> None:
-        self.key, self.unit = key, unit
+    def __init__(self, key: Key, keys: schema.Material, unit: str) -> None:
+        self.key, self.keys, self.unit = key, keys, unit
+        self.ignored = {plain_name(column) for column in keys.unused_columns}
         self.coldest, self.hottest = -np.inf, np.inf
         self.table: Table | None = None
         self.used: set[int] = set()
         self._stress_unit: tuple[str, str] | None = None
-        if file is None:
-            if sheet is not None:
-                raise (key / "sheet").error("has no workbook. Add the key `table`.", sheet)
+        if keys.table is None:
+            if keys.sheet is not None:
+                raise (key / "sheet").error("has no workbook. Add the key `table`.", keys.sheet)
             return
-        path = (key / "table").existing_file(file)
+        path = (key / "table").existing_file(keys.table)
         with (key / "table").blamed():
-            table = self.table = read_table(path, sheet)
+            table = self.table = read_table(path, keys.sheet)
             index = temperature_column(table, unit)
             if index is None:
                 raise InputError(
@@ -99,28 +100,27 @@ class Coefficients:
                 )
             self.used.add(index)
             self._temperatures = table.column(index)
-            self._rows = rising(
-                table, np.arange(len(table.lines)), self._temperatures, "temperature"
-            )
+            rows = np.arange(len(table.lines))
+            self._rows = rising(table, rows, self._temperatures, "temperature")
 
-    def has(self, name: str) -> bool:
-        return self.table is not None and self.table.find(name) is not None
+    def optional(self, name: str, bounds: Bounds) -> Curve | None:
+        """The material's key `name` or, if it is not given, the table's column of that name."""
+        value, table = getattr(self.keys, name), self.table
+        if value is None and table and name not in self.ignored and table.find(name) is not None:
+            value = name
+        return None if value is None else self.curve(self.key / name, value, bounds)
 
-    def unread(self) -> list[str]:
-        """The named columns that no coefficient has read."""
-        names = enumerate(self.table.names if self.table else ())
-        return [name for index, name in names if name and index not in self.used]
-
-    def unused(self) -> list[str]:
-        """The named columns of numbers that no coefficient has read."""
-        if self.table is None:
+    def unread(self, *, numeric: bool = False) -> list[str]:
+        """The named columns that no coefficient has read; if `numeric`, only those with numbers."""
+        if (table := self.table) is None:
             return []
-        numeric = np.count_nonzero(~np.isnan(self.table.values), axis=0)
-        names = enumerate(self.table.names)
-        return [name for index, name in names if name and numeric[index] and index not in self.used]
+        skipped = self.used
+        if numeric:
+            skipped = skipped | set(np.flatnonzero(np.isnan(table.values).all(axis=0)))
+        return [name for index, name in enumerate(table.names) if name and index not in skipped]
 
     def narrow(self, temperatures: Floats) -> None:
-        """Data at these temperatures hold only between them. A single one gives a constant."""
+        """Limit the material's range to that of these data. A single temperature limits nothing."""
         if len(temperatures) > 1:
             self.coldest = max(self.coldest, float(temperatures[0]))
             self.hottest = min(self.hottest, float(temperatures[-1]))
@@ -133,11 +133,9 @@ class Coefficients:
         table = self.table
         if table is None or (index := table.find(value)) is None:
             names = [name for name in table.names if name] if table else []
-            raise key.error(
-                f"is not a column of the material's table.{suggestion(value, names)} Write a "
-                f"number without quotes, or one of the columns: {listing(names)}.",
-                value,
-            )
+            remedy = "Write a number without quotes, or one of the columns"
+            known = alternatives(value, names, remedy)
+            raise key.error(f"is not a column of the material's table.{known}", value)
         self.used.add(index)
         with key.blamed():
             values = table.column(index, gaps=True)
@@ -154,7 +152,7 @@ class Coefficients:
         return Curve(self._temperatures[rows], values[rows])
 
     def check_unit(self, table: Table, index: int) -> None:
-        """Nothing is converted, so a header must not ask for it."""
+        """romnet converts no units, so refuse a scaled unit, or two different units of stress."""
         name, written = table.names[index], table.units[index]
         if _SCALED_UNIT.search(written):
             raise InputError(

@@ -13,7 +13,7 @@ from romnet.formats.meshes import read_attachments, read_mesh
 from romnet.materials.material import Material
 from romnet.study.study import Study
 
-_MOST_ELEMENTS = 100  # of the distorted ones, which may be millions
+_MOST_ELEMENTS = 100  # distorted elements to list; there may be millions
 
 
 def describe(path: str | Path) -> dict[str, Any]:

@@ -4,16 +4,17 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.fem.curve import RAMP, Curve
+from romnet.solid.problem import MOST_STEPS
 from romnet.study import schema
-from romnet.study.keys import Key, listing, suggestion
+from romnet.study.keys import Key, alternatives
 
-# Before they are refined, the stretches between the corners of the amplitudes share so many steps,
-# and get two each unless they are many.
-_FIRST_STEPS, _MANY_STRETCHES = 4, 16
+# When romnet chooses the steps, it starts from _FIRST_STEPS in all, and at least two between
+# corners of the amplitudes. With over _MANY_INTERVALS such intervals, each starts as one step.
+_FIRST_STEPS, _MANY_INTERVALS = 4, 16
 
 
 class Timeline:
-    """Hands out amplitudes, and then a time grid that holds every corner of those handed out."""
+    """Records the amplitudes in use, to make a time grid that holds all their corners."""
 
     def __init__(self, root: Key, keys: schema.StudyFile) -> None:
         self._root, self._time = root, keys.time
@@ -27,20 +28,20 @@ class Timeline:
 
     def amplitude(self, key: Key, given: str | list[list[float]] | None) -> Curve:
         if given is None:
-            return self.follow(key, RAMP)
+            return self.use(key, RAMP)
         if not isinstance(given, str):
-            return self.follow(key, _curve(key, given))
+            return self.use(key, _curve(key, given))
         if given not in self._named:
-            near, known = suggestion(given, self._named), listing(self._named)
-            raise key.error(f"is not under [amplitudes].{near} Defined there: {known}.", given)
-        return self.follow(self._root / "amplitudes" / given, self._named[given])
+            known = alternatives(given, self._named, "Defined there")
+            raise key.error(f"is not under [amplitudes].{known}", given)
+        return self.use(self._root / "amplitudes" / given, self._named[given])
 
-    def follow(self, key: Key, curve: Curve) -> Curve:
+    def use(self, key: Key, curve: Curve) -> Curve:
         self._used[key] = curve
         return curve
 
     @property
-    def open(self) -> bool:
+    def automatic(self) -> bool:
         """Whether the user left the steps to romnet."""
         return self._time.points is None and self._time.steps is None
 
@@ -52,13 +53,13 @@ class Timeline:
         last = max((curve.x[-1] for curve in self._used.values()), default=0) or 1
         end = points[-1] if points else self._time.end or last
         corners = {place: _corners(curve, end) for place, curve in self._used.items()}
-        if self.open:
+        if self.automatic:
             ends = np.unique(np.hstack([0, *corners.values(), end]))
             ends = ends[np.r_[True, np.diff(ends) > 1e-12 * ends[1:]]]
             count = len(ends) - 1
-            if count > schema.MAX_STEPS:
-                raise key.error(f"would take over {schema.MAX_STEPS:,} steps. Set time.steps.")
-            parts = 1 if count > _MANY_STRETCHES else max(2, _FIRST_STEPS // count)
+            if count > MOST_STEPS:
+                raise key.error(f"would take over {MOST_STEPS:,} steps. Set time.steps.")
+            parts = 1 if count > _MANY_INTERVALS else max(2, _FIRST_STEPS // count)
             return np.linspace(ends[:-1], ends[1:], parts + 1)[1:].T.ravel()
         if points is None:
             key, times = key / "steps", np.linspace(0, end, (self._time.steps or 0) + 1)
@@ -86,7 +87,7 @@ def _corners(curve: Curve, end: float) -> Floats:
 
 
 def _curve(key: Key, points: list[list[float]]) -> Curve:
-    """An amplitude that starts after time 0 starts from nothing."""
+    """An amplitude whose first point is after time 0 rises to it from 0."""
     x, y = np.array(points if points[0][0] <= 0 else [[0, 0], *points], dtype=float).T
     if x[0] < 0 or (np.diff(x) <= 0).any():
         raise key.error("must be [time, factor] pairs, with times that rise from 0.", points)
@@ -105,9 +106,9 @@ def _cycled(key: Key, history: schema.History) -> Curve:
             "Close the cycle, or set cycle_start."
         )
     cycle = curve.x > start
-    if history.cycles * cycle.sum() > schema.MAX_STEPS:
+    if history.cycles * cycle.sum() > MOST_STEPS:
         raise (key / "cycles").error(
-            f"needs over {schema.MAX_STEPS:,} steps. Take fewer cycles.", history.cycles
+            f"needs over {MOST_STEPS:,} steps. Take fewer cycles.", history.cycles
         )
     shifts = (curve.x[-1] - start) * np.arange(1, history.cycles)[:, None]
     return Curve(

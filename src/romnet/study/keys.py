@@ -1,10 +1,9 @@
 """Reading a TOML file, and saying where in it something is wrong."""
 
-import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,13 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from romnet.errors import InputError
+from romnet.formats.deck.cards import suggestion
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 MAX_BYTES = 10_000_000
-MAX_DEPTH = 32  # of keys and lists inside one another; a study needs 7
-# Texts and comments. None needs its end, so that one pass reads any file.
+MAX_DEPTH = 32  # levels of keys and lists inside one another; a study needs 7
+# Strings and comments. Closing quotes are optional, so that the search is linear on any file.
 _FREE_TEXT = re.compile(
     r'"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?|'
     r"'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+",
@@ -69,16 +69,16 @@ class Key:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Put this place before the errors of whatever reads another file."""
+        """Prefix this key to any InputError, such as one from a file that the key names."""
         try:
             yield
         except InputError as error:
             raise InputError(f"{self}: {error}") from error
 
     def only(self, keys: BaseModel, allowed: Iterable[str], reason: str) -> None:
-        """Refuse the keys that mean nothing here, so that none is ignored."""
-        for name in sorted(keys.model_fields_set - set(allowed)):
-            raise (self / name).error(f"does not go with {reason}. Remove it.")
+        """Refuse any key given that is not `allowed`, so that none is silently ignored."""
+        if others := keys.model_fields_set - set(allowed):
+            raise (self / min(others)).error(f"does not go with {reason}. Remove it.")
 
     def one_of(self, keys: BaseModel, *names: str) -> str:
         given = [name for name in names if getattr(keys, name) is not None]
@@ -97,10 +97,9 @@ def toml_key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_text(name)
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    spellings = {choice.casefold(): choice for choice in choices}
-    near = difflib.get_close_matches(word.casefold()[:100], spellings, n=1)
-    return f" Did you mean {spellings[near[0]]!r}?" if near else ""
+def alternatives(name: str, known: Collection[str], label: str) -> str:
+    """For the message on an unknown name: the nearest of those known, then all after `label`."""
+    return f"{suggestion(name, known)} {label}: {listing(known)}."
 
 
 def listing(names: Iterable[str], most: int = 30) -> str:
@@ -158,7 +157,7 @@ def validated(key: Key, schema: type[Schema], data: dict[str, Any]) -> Schema:
     try:
         return schema.model_validate(data, context=key)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the news.
+        # A misspelt key also counts as a missing one, so unknown keys are reported first.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise InputError("\n".join(_explain(key, schema, fault) for fault in faults[:10])) from None
 
@@ -170,8 +169,7 @@ def _explain(key: Key, schema: type[BaseModel], fault: Any) -> str:
     if fault["type"] == "missing":
         return f"{key} is missing. Add it."
     if fault["type"] == "extra_forbidden":
-        known = _known_keys(schema, parts[:-1])
-        remedy = f"{suggestion(parts[-1], known)} The keys here are: {listing(known)}."
+        remedy = alternatives(parts[-1], _known_keys(schema, parts[:-1]), "The keys here are")
         return str(key.error(f"is an unknown key.{remedy}", fault["input"]))
     remedy = _REMEDIES.get(fault["type"], fault["msg"].replace("Input should", "It must"))
     if fault["loc"][-1:] == ("<other>",) and fault["type"].endswith("_type"):

@@ -1,4 +1,4 @@
-"""What the study makes of the joints, supports and loads in its mesh file."""
+"""The joints of a study's mesh file, which count, and its supports and loads, which do not."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ def file_equations(
     joints = [
         joint
         for joint in found.joints
-        if not joint.sides or not all(_restated(pair, tied) for pair in joint.sides)
+        if not joint.sides or not all(_tied_by_study(pair, tied) for pair in joint.sides)
     ]
     if lacking := [joint for joint in joints if joint.equations is None]:
         lines = [f"{joint.name}: {joint.remedy}." for joint in lacking[:_MOST_LISTED]]
@@ -34,7 +34,7 @@ def file_equations(
         yield from (item for item in equations if len(item.rows))
 
 
-def _restated(pair: tuple[Ints, Ints], tied: Sequence[tuple[Ints, Ints]]) -> bool:
+def _tied_by_study(pair: tuple[Ints, Ints], tied: Sequence[tuple[Ints, Ints]]) -> bool:
     """Whether the study's ties between these two sides, either way round, cover one of them."""
     between = [
         (a, b)
@@ -49,7 +49,7 @@ def _restated(pair: tuple[Ints, Ints], tied: Sequence[tuple[Ints, Ints]]) -> boo
 
 
 def check_load_case(key: Key, found: Attachments, keys: schema.StudyFile, held: Ints) -> None:
-    """The study's supports and loads replace the file's, which must not go unnoticed."""
+    """Refuse or warn where the study's supports and loads leave out some of the mesh file's."""
     if found.masses and any(load.gravity or load.rotation for load in keys.load):
         raise key.error(
             f"has {found.masses[0]}, whose weight romnet would leave out. Delete the masses, and "

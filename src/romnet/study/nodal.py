@@ -23,7 +23,7 @@ class NodalValues:
     conventions: Conventions
 
     def near(self, initial: Floats, mean: Floats) -> "NodalValues":
-        """The same, for files whose unit can be checked against these temperatures."""
+        """A copy that checks each file's unit against these expected temperatures."""
         usual = Usual(initial[self.mesh.used_nodes], mean[..., self.mesh.used_nodes])
         return replace(self, conventions=replace(self.conventions, usual=usual))
 

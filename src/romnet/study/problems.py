@@ -1,23 +1,24 @@
 """From the keys of a study to its problem, built on a mesh or taken from a deck."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from romnet.fem.conditions import Gravity, Rotation
-from romnet.fem.curve import Curve
-from romnet.fem.mesh import Integration, Mesh
-from romnet.formats.deck.deck_reader import load_deck
+from romnet.fem.conditions import Gravity, Rotation, Support
+from romnet.fem.mesh import Block, Integration, Mesh
+from romnet.formats.deck.deck_reader import LoadedProblem, load_deck
 from romnet.formats.meshes import read_mesh
 from romnet.materials.material import Material
 from romnet.solid.problem import Problem
-from romnet.study import schema, supports_and_loads
+from romnet.study import schema
 from romnet.study.history import Timeline
-from romnet.study.idle_keys import refuse_idle_keys
-from romnet.study.keys import Key, listing, suggestion
-from romnet.study.materials import assign_regions, build_material
+from romnet.study.ineffective_keys import refuse_ineffective_keys
+from romnet.study.keys import Key, alternatives
+from romnet.study.materials import build_material
 from romnet.study.nodal import NodalValues, conventions
+from romnet.study.regions import assign_regions
+from romnet.study.supports_and_loads import build_equations, build_load, build_supports
 from romnet.study.temperatures import build_heating, check_ranges, unit_of_deck, unit_on_mesh
 from romnet.study.transients import heated_deck
 
@@ -25,14 +26,7 @@ _WITH_DECK = ("deck", "last_step", "integration", "failure_strain", "materials",
 _IN_DECK = {"initial", "amplitude"}  # of [temperature]
 
 
-@dataclass(frozen=True, eq=False)
-class Built:
-    problem: Problem
-    unit: str | None
-    transient: tuple[Curve, ...] = ()
-
-
-def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> Built:
+def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> LoadedProblem:
     if root.one_of(keys, "mesh", "deck") == "deck":
         built = _from_deck(root, keys, keys.last_step if last_step is None else last_step)
     elif last_step is not None or keys.last_step is not None:
@@ -40,8 +34,8 @@ def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> B
     else:
         problem = _from_mesh(root, keys)
         initial = problem.heating.initial[problem.mesh.used_nodes]
-        built = Built(problem, unit_on_mesh(keys.temperature, initial))
-    refuse_idle_keys(root, keys)
+        built = LoadedProblem(problem, unit_on_mesh(keys.temperature, initial))
+    refuse_ineffective_keys(root, keys)
     problem = built.problem
     check_ranges(root / "temperature", keys.temperature, problem, built.unit)
     problem = replace(
@@ -55,33 +49,19 @@ def build_problem(root: Key, keys: schema.StudyFile, last_step: int | None) -> B
 def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
     mesh = read_mesh((root / "mesh").existing_file(keys.mesh or ""))
     timeline = Timeline(root, keys)
-    joints, closed = supports_and_loads.equations(mesh, root, keys)
-    equations = tuple(joints)
+    equations, tied_mesh = build_equations(mesh, root, keys)
     unit = keys.temperature.unit or "C"
     nodal = NodalValues(mesh, equations, conventions(keys.temperature, unit))
     heating = build_heating(nodal, root / "temperature", keys.temperature, timeline)
     owner = assign_regions(mesh, root / "materials", keys.materials)
-    materials = tuple(
-        build_material(
-            root / "materials" / name,
-            name,
-            material,
-            unit,
-            heating.initial[mesh.nodes_of_elements(np.flatnonzero(owner == index))],
-        )
-        for index, (name, material) in enumerate(keys.materials.items())
-    )
-    supports = tuple(
-        support
-        for index, boundary in enumerate(keys.boundary)
-        for support in supports_and_loads.supports(
-            mesh, root / "boundary" / index, boundary, timeline
-        )
-    )
-    loads = tuple(
-        supports_and_loads.load(mesh, root / "load" / index, load, timeline)
-        for index, load in enumerate(keys.load)
-    )
+    materials = []
+    for index, (name, material) in enumerate(keys.materials.items()):
+        initial = heating.initial[mesh.nodes_of_elements(np.flatnonzero(owner == index))]
+        materials.append(build_material(root / "materials" / name, name, material, unit, initial))
+    supports: list[Support] = []
+    for index, boundary in enumerate(keys.boundary):
+        supports += build_supports(mesh, root / "boundary" / index, boundary, timeline)
+    loads = [build_load(mesh, root / "load" / i, one, timeline) for i, one in enumerate(keys.load)]
     for index, load in enumerate(loads):
         for used in np.unique(owner[load.elements]) if isinstance(load, Gravity | Rotation) else ():
             if materials[used].density is None:
@@ -90,20 +70,20 @@ def _from_mesh(root: Key, keys: schema.StudyFile) -> Problem:
                     "tonnes and mm)."
                 )
     return Problem(
-        mesh=closed,
-        materials=materials,
+        mesh=tied_mesh,
+        materials=tuple(materials),
         element_material=owner,
-        supports=supports,
+        supports=tuple(supports),
         equations=equations,
-        loads=loads,
+        loads=tuple(loads),
         heating=heating,
         times=(times := timeline.times()),
-        open_steps=np.ones(len(times), bool) if timeline.open else None,
-        second_order=timeline.open,
+        open_steps=np.ones(len(times), bool) if timeline.automatic else None,
+        second_order=timeline.automatic,
     )
 
 
-def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> Built:
+def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> LoadedProblem:
     reason = "`deck`, which holds the whole problem"
     root.only(keys, (*_WITH_DECK, "training"), reason)
     heat = keys.temperature
@@ -115,13 +95,12 @@ def _from_deck(root: Key, keys: schema.StudyFile, last_step: int | None) -> Buil
         key = root / "materials" / name
         key.only(added, ("failure_strain",), reason)
         if name.casefold() not in map(str.casefold, known):
-            near = suggestion(name, known)
-            raise key.error(f"is not a material of the deck.{near} It has: {listing(known)}.")
+            raise key.error(f"is not a material of the deck.{alternatives(name, known, 'It has')}")
     unit = unit_of_deck(root / "temperature", heat, deck.unit)
     nodal = NodalValues(deck.problem.mesh, deck.problem.equations, conventions(heat, unit))
     problem = heated_deck(nodal, root / "temperature", heat, deck)
     single = heat.step is None and heat.times is None and len(problem.heating.amplitudes) == 1
-    return Built(problem, unit, deck.transient if single else ())
+    return LoadedProblem(problem, unit, deck.transient if single else ())
 
 
 def _strains(keys: schema.StudyFile, materials: Sequence[Material]) -> list[float | None]:
@@ -138,7 +117,7 @@ def with_failure_strains(
     root: Key, materials: Sequence[Material], strains: Sequence[float | None]
 ) -> tuple[Material, ...]:
     for material, strain in zip(materials, strains, strict=True):
-        if any(strains) and not strain and (material.law.inelastic):
+        if any(strains) and not strain and material.law.inelastic:
             raise (root / "materials" / material.name / "failure_strain").error(
                 "is missing. Damage needs it for every material that can yield or creep."
             )
@@ -148,15 +127,14 @@ def with_failure_strains(
 def _integrated(mesh: Mesh, key: Key, choice: Integration | None) -> Mesh:
     if choice is None:
         return mesh
-    concerned = [
-        choice == "default"
-        or (not block.shape.quadratic if choice == "raised" else block.kind == "hex20")
-        for block in mesh.blocks
-    ]
-    if not any(concerned):
+
+    def applies(block: Block) -> bool:
+        if choice == "raised":
+            return not block.shape.quadratic
+        return choice == "default" or block.kind == "hex20"
+
+    if not any(map(applies, mesh.blocks)):
         needed = "linear elements" if choice == "raised" else "20-node hexahedra"
         raise key.error(f"is for {needed}, and the mesh has none. Remove it.", choice)
-    blocks = zip(mesh.blocks, concerned, strict=True)
-    return replace(
-        mesh, blocks=tuple(replace(b, integration=choice) if c else b for b, c in blocks)
-    )
+    blocks = (replace(b, integration=choice) if applies(b) else b for b in mesh.blocks)
+    return replace(mesh, blocks=tuple(blocks))

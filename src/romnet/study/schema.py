@@ -7,8 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Fiel
 from romnet.fem.mesh import Integration
 from romnet.formats.units import temperature_unit
 from romnet.method.settings import Training
+from romnet.solid.problem import MOST_STEPS
 
-MAX_STEPS = 100_000
 T = TypeVar("T")
 
 
@@ -44,7 +44,7 @@ class Keys(BaseModel):
 
 
 class Place(Keys):
-    """Whatever meets all the conditions given."""
+    """A set given by position or node numbers: whatever meets all the conditions given."""
 
     x: float | None = None
     y: float | None = None
@@ -95,7 +95,7 @@ class Material(Keys):
     hardening: Several[Hardening] = Field(default_factory=list)
     backstresses: Several[Backstress] = Field(default_factory=list)
     norton: Norton | None = None
-    law: dict[str, Coefficient] | None = None  # another than von Mises: its name and coefficients
+    law: dict[str, Coefficient] | None = None  # the name and coefficients of a law in LAWS
     failure_strain: Positive | None = None
 
 
@@ -162,14 +162,14 @@ class Cyclic(Axis):
 
 class History(Keys):
     points: Points
-    cycles: Annotated[int, Field(ge=1, le=MAX_STEPS)] = 1
+    cycles: Annotated[int, Field(ge=1, le=MOST_STEPS)] = 1
     cycle_start: float = 0.0
 
 
 class Time(Keys):
-    steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None
+    steps: Annotated[int, Field(ge=1, le=MOST_STEPS)] | None = None
     end: Positive | None = None
-    points: Annotated[list[float], Field(min_length=1, max_length=MAX_STEPS)] | None = None
+    points: Annotated[list[float], Field(min_length=1, max_length=MOST_STEPS)] | None = None
 
 
 class Random(Keys):

@@ -1,6 +1,6 @@
 """From a set's name or a place in space to nodes, faces or elements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from romnet.study.keys import Key, listing, suggestion
 from romnet.study.schema import Place
 
 Where = Sequence[str | Place]
-RELATIVE_TOLERANCE = 1e-5  # of the part's size: above the rounding of six-digit mesh files
+RELATIVE_TOLERANCE = 1e-5  # times the part's size, which is above the rounding of six-digit files
 
 
 def direction(key: Key, vector: list[float]) -> Floats:
@@ -30,11 +30,11 @@ def nodes(mesh: Mesh, key: Key, where: Where) -> Ints:
             found = np.flatnonzero(_within(mesh, key, item))
         else:
             kind, found = _named(mesh, key, item, "node_sets", "surfaces", "element_sets")
-            if kind != "node_sets":
-                found = (mesh.nodes_of_faces if kind == "surfaces" else mesh.nodes_of_elements)(
-                    found
-                )
-        parts.append(_some(mesh, key, item, found, "node"))
+            if kind == "surfaces":
+                found = mesh.nodes_of_faces(found)
+            elif kind == "element_sets":
+                found = mesh.nodes_of_elements(found)
+        parts.append(_not_empty(mesh, key, item, found, "node"))
     together = np.concatenate(parts)
     return together[np.sort(np.unique(together, return_index=True)[1])]
 
@@ -52,7 +52,7 @@ def faces(mesh: Mesh, key: Key, where: Where) -> Ints:
                 found = _covered(mesh, np.bincount(found, minlength=len(mesh.xyz)) > 0)
             elif kind == "element_sets":
                 found = mesh.skin[np.isin(mesh.skin[:, 0], found)]
-        parts.append(_some(mesh, key, item, found, "whole face on the surface"))
+        parts.append(_not_empty(mesh, key, item, found, "whole face on the surface"))
     return np.unique(np.concatenate(parts), axis=0)
 
 
@@ -73,12 +73,12 @@ def elements(mesh: Mesh, key: Key, where: Where | None) -> Ints:
             if kind == "node_sets":
                 whole = [np.isin(block.nodes, found).all(axis=1) for block in mesh.blocks]
                 found = np.flatnonzero(np.concatenate(whole))
-        parts.append(_some(mesh, key, item, found, "element"))
+        parts.append(_not_empty(mesh, key, item, found, "element"))
     return np.unique(np.concatenate(parts))
 
 
 def _named(mesh: Mesh, key: Key, name: str, *kinds: str) -> tuple[str, Ints]:
-    """The set of the first of `kinds` that has this name; letter case only breaks a tie."""
+    """The set of this name, from the first of `kinds` with one; exact letter case is preferred."""
     sets: dict[str, dict[str, Ints]] = {kind: getattr(mesh, kind) for kind in kinds}
     for kind in kinds:
         if name in sets[kind]:
@@ -94,20 +94,21 @@ def _named(mesh: Mesh, key: Key, name: str, *kinds: str) -> tuple[str, Ints]:
     raise key.error(f"is not a set of the mesh.{near} {known}", name)
 
 
-def _some(mesh: Mesh, key: Key, item: str | Place, found: Ints, what: str) -> Ints:
+def _not_empty(mesh: Mesh, key: Key, item: str | Place, found: Ints, what: str) -> Ints:
     if len(found):
         return found
     if isinstance(item, str):
         raise key.error(f"holds no {what}. Choose another set.", item)
     xyz = mesh.xyz[mesh.used_nodes]
-    hint = f"The mesh spans {_point(xyz.min(axis=0))} to {_point(xyz.max(axis=0))}"
+    hint = f"The mesh spans {point_text(xyz.min(axis=0))} to {point_text(xyz.max(axis=0))}"
     if item.point is not None and item.normal is None:
-        hint = f"The nearest is at {_point(xyz[np.linalg.norm(xyz - item.point, axis=1).argmin()])}"
+        nearest = xyz[np.linalg.norm(xyz - item.point, axis=1).argmin()]
+        hint = f"The nearest is at {point_text(nearest)}"
     raise key.error(f"holds no {what}. {hint}. Move it, or give it a wider tolerance.", item)
 
 
-def _point(xyz: Floats) -> str:
-    return f"[{', '.join(f'{value:.7g}' for value in xyz)}]"
+def point_text(xyz: Iterable[float], digits: int = 7) -> str:
+    return f"[{', '.join(f'{value:.{digits}g}' for value in xyz)}]"
 
 
 def _covered(mesh: Mesh, chosen: Bools) -> Ints:
@@ -118,7 +119,7 @@ def _covered(mesh: Mesh, chosen: Bools) -> Ints:
 
 
 def _within(mesh: Mesh, key: Key, place: Place) -> Bools:
-    """For each node, whether it lies in `place`. Only its number finds one outside the solids."""
+    """For each node, whether it lies in `place`. One that no solid uses needs its number."""
     chosen = np.zeros(len(mesh.xyz), dtype=bool)
     if place.nodes is None:
         chosen[mesh.used_nodes] = True

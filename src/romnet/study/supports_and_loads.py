@@ -19,6 +19,7 @@ from romnet.fem.conditions import (
 )
 from romnet.fem.mesh import Mesh
 from romnet.fem.ties import cyclic, tie, without_gaps
+from romnet.formats.deck.mesh.assembly import cylindrical_axes
 from romnet.formats.meshes import read_attachments
 from romnet.study import schema, sets
 from romnet.study.history import Timeline
@@ -29,7 +30,9 @@ _CARTESIAN = ("ux", "uy", "uz")
 _CYLINDRICAL = ("radial", "tangential", "axial")
 
 
-def supports(mesh: Mesh, key: Key, keys: schema.Boundary, timeline: Timeline) -> Iterator[Support]:
+def build_supports(
+    mesh: Mesh, key: Key, keys: schema.Boundary, timeline: Timeline
+) -> Iterator[Support]:
     nodes = sets.nodes(mesh, key / "set", keys.set)
     if keys.cylinder is not None:
         key.only(keys, ("set", "amplitude", "cylinder", *_CYLINDRICAL), "`cylinder`")
@@ -66,21 +69,18 @@ def _cylindrical_axes(
     axis = sets.direction(key / "cylinder" / "axis", cylinder.axis)
     if keys.axial is not None and keys.radial is None and keys.tangential is None:
         (key / "cylinder").only(cylinder, ("axis",), "`axial` alone, which needs only the axis")
-    around = np.cross(axis, mesh.xyz[nodes] - cylinder.origin)
-    radius = np.linalg.norm(around, axis=1)
-    if (on_axis := radius <= 1e-8 * np.ptp(mesh.xyz, axis=0).max()).any():
-        if {keys.radial, keys.tangential} not in ({None}, {0}):
-            raise (key / "set").error(
-                f"has node {mesh.node_ids[nodes[on_axis.argmax()]]} on the cylinder's axis, where "
-                "radial and tangential have no direction. Hold it by ux, uy and uz.",
-                keys.set,
-            )
-        around[on_axis] = np.cross(axis, np.eye(3)[abs(axis).argmin()])  # any pair will do
-    around /= np.linalg.norm(around, axis=1, keepdims=True)
-    return np.stack([np.cross(around, axis), around, np.broadcast_to(axis, around.shape)])
+    tolerance = 1e-8 * np.ptp(mesh.xyz, axis=0).max()
+    axes, on_axis = cylindrical_axes(mesh.xyz[nodes] - cylinder.origin, axis, tolerance)
+    if on_axis.any() and {keys.radial, keys.tangential} not in ({None}, {0}):
+        raise (key / "set").error(
+            f"has node {mesh.node_ids[nodes[on_axis.argmax()]]} on the cylinder's axis, where "
+            "radial and tangential have no direction. Hold it by ux, uy and uz.",
+            keys.set,
+        )
+    return axes
 
 
-def load(mesh: Mesh, key: Key, keys: schema.Load, timeline: Timeline) -> Load:
+def build_load(mesh: Mesh, key: Key, keys: schema.Load, timeline: Timeline) -> Load:
     kind = key.one_of(keys, "pressure", "traction", "force", "gravity", "rotation")
     name = _label(key / kind, keys.set)
     amplitude = timeline.amplitude(key / "amplitude", keys.amplitude)
@@ -104,16 +104,16 @@ def load(mesh: Mesh, key: Key, keys: schema.Load, timeline: Timeline) -> Load:
     return Pressure(name, faces, np.full(len(faces), keys.pressure), amplitude)
 
 
-def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> tuple[list[Equations], Mesh]:
-    """The study's constraints and then its mesh file's joints, and the mesh that ties leave."""
+def build_equations(
+    mesh: Mesh, root: Key, keys: schema.StudyFile
+) -> tuple[tuple[Equations, ...], Mesh]:
+    """The study's constraints, then its mesh file's; and the mesh with the gaps of ties closed."""
     found = [_equation(mesh, root / "equation" / i, one) for i, one in enumerate(keys.equation)]
     tied = []
     for index, pair in enumerate(keys.tie):
         key = root / "tie" / index
-        nodes, faces = (
-            sets.nodes(mesh, key / "set", pair.set),
-            sets.faces(mesh, key / "to", pair.to),
-        )
+        nodes = sets.nodes(mesh, key / "set", pair.set)
+        faces = sets.faces(mesh, key / "to", pair.to)
         found.append(tie(mesh, _label(key, pair.set), nodes, faces, pair.tolerance))
         if not len(found[-1].rows):
             raise key.error(
@@ -121,7 +121,7 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> tuple[list[Equat
                 "own sides, or remove it."
             )
         tied.append((nodes, mesh.nodes_of_faces(faces)))
-    closed = without_gaps(mesh, found[len(keys.equation) :])
+    tied_mesh = without_gaps(mesh, found[len(keys.equation) :])
     for index, sector in enumerate(keys.cyclic):
         key = root / "cyclic" / index
         cuts = sets.nodes(mesh, key / "set", sector.set), sets.nodes(mesh, key / "to", sector.to)
@@ -145,7 +145,7 @@ def equations(mesh: Mesh, root: Key, keys: schema.StudyFile) -> tuple[list[Equat
             key = root / "load" / index / "set"
             if len(loose := np.setdiff1d(sets.nodes(mesh, key, one.set), attached)):
                 raise _unattached(mesh, key, loose)
-    return found, closed
+    return tuple(found), tied_mesh
 
 
 def _unattached(mesh: Mesh, key: Key, nodes: Ints) -> InputError:
@@ -168,14 +168,12 @@ def _equation(mesh: Mesh, key: Key, keys: schema.Equation) -> Equations:
                 f"has {len(nodes)} nodes. Only the first term may have several.", term.set
             )
     grid = np.stack(np.broadcast_arrays(*members), axis=1)
-    # "Every node of a face moves as this one of them" says nothing of that one.
+    # When a set follows one of its own nodes, the row of that node reads 0 = 0.
     grid = grid[(grid != grid[:, :1]).any(axis=1) | vectors.sum(axis=0).any()]
     if not len(grid):
         raise key.error("cancels out. Name different nodes in its terms.")
-    rows = np.repeat(np.arange(len(grid)), len(terms))
-    return Equations(
-        _label(key, terms[0].set), rows, grid.ravel(), np.tile(vectors, (len(grid), 1))
-    )
+    rows, vectors = np.arange(len(grid)).repeat(len(terms)), np.tile(vectors, (len(grid), 1))
+    return Equations(_label(key, terms[0].set), rows, grid.ravel(), vectors)
 
 
 def _label(key: Key, where: sets.Where | None) -> str:

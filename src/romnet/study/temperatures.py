@@ -22,12 +22,12 @@ _ROOM_IN_KELVIN = {round(273.15 + celsius, 2) for celsius in range(41)}
 
 
 def unit_on_mesh(keys: schema.Temperature, initial: Floats) -> str | None:
-    """Celsius by default, unless the initial temperature could be the room's in kelvin."""
+    """Celsius by default, unless the initial temperature could be room temperature in kelvin."""
     return keys.unit or (None if all(map(may_be_room_kelvin, initial)) else "C")
 
 
 def unit_of_deck(key: Key, keys: schema.Temperature, shown: str | None) -> str | None:
-    # Only Celsius is overruled in silence: a deck that starts at 20 may be cryogenic.
+    # The study may overrule a deck that looks like Celsius: one that starts at 20 may be cryogenic.
     if keys.unit and shown not in (None, "C", keys.unit):
         raise (key / "unit").error(
             f'disagrees with the deck, whose values are in {shown}. Write "{shown}". If it is '
@@ -66,7 +66,7 @@ def build_heating(
         if keys.amplitude is not None:
             raise (key / "amplitude").error("does not go with temperature.times. Keep one.")
         for index, hat in enumerate(amplitudes):
-            timeline.follow(key / "times" / index, hat)
+            timeline.use(key / "times" / index, hat)
     return Heating(initial, mean, amplitudes)
 
 

@@ -12,8 +12,10 @@ from romnet.formats.deck.cards import read_cards
 from romnet.formats.deck.steps.implied_unit import deck_unit
 from romnet.study.describe import describe
 from romnet.study.keys import toml_text
+from romnet.study.sets import point_text
 
 _MOST_SETS = 200
+_MEMBERS = {"element_sets": "elements", "surfaces": "faces", "node_sets": "nodes"}
 
 _MESH = """\
 # Units are your own consistent set, such as mm, N, MPa, tonnes and seconds.
@@ -102,23 +104,18 @@ def init(source: str | Path, output: str | Path | None = None) -> Path:
 def _relative(source: Path, folder: Path) -> str:
     source = source.parent.resolve() / source.name
     try:
-        return source.relative_to(folder.resolve()).as_posix()
-    except ValueError:  # not under the folder; on Windows, perhaps not on its drive
-        same_drive = source.anchor == folder.resolve().anchor
-        return Path(os.path.relpath(source, folder.resolve()) if same_drive else source).as_posix()
+        return Path(os.path.relpath(source, folder.resolve())).as_posix()
+    except ValueError:  # on Windows, another drive
+        return source.as_posix()
 
 
 def _study(source: Path, relative: str, facts: dict[str, Any]) -> str:
     low, high = facts["bounds"]
     lines = [
         f"A romnet study of {facts['elements']} elements and {facts['nodes']} nodes, "
-        f"from [{_numbers(low)}] to [{_numbers(high)}]."
+        f"from {point_text(low, 6)} to {point_text(high, 6)}."
     ]
-    for kind, members in (
-        ("element_sets", "elements"),
-        ("surfaces", "faces"),
-        ("node_sets", "nodes"),
-    ):
+    for kind, members in _MEMBERS.items():
         sets = [f"  {toml_text(name)}: {count} {members}" for name, count in facts[kind].items()]
         if sets:
             lines += [f"{kind.replace('_', ' ').capitalize()}:", *sets[:_MOST_SETS]]
@@ -130,20 +127,13 @@ def _study(source: Path, relative: str, facts: dict[str, Any]) -> str:
     names = [toml_text(name) for name in facts["surfaces"] | facts["node_sets"]]
     cards = read_cards(source) if facts["kind"] == "deck" else []
     solvable = any(card.keyword == "STEP" for card in cards)  # with no step it is only a mesh
+    unit, surfaces = deck_unit(cards), list(facts["surfaces"])
     body = (_DECK if solvable else _MESH).format(
-        unit=f'unit = "{unit}"  # as the deck\'s values show'
-        if (unit := deck_unit(cards))
-        else _NO_UNIT,
+        unit=f'unit = "{unit}"  # as the deck\'s values show' if unit else _NO_UNIT,
         source=toml_text(relative),
         region=toml_text(next(iter(facts["element_sets"]), "name")),
         held=names[0] if names else f"{{ x = {low[0]:.9g} }}",
-        loaded=toml_text([*facts["surfaces"]][-1])
-        if facts["surfaces"]
-        else f"{{ x = {high[0]:.9g} }}",
+        loaded=toml_text(surfaces[-1]) if surfaces else f"{{ x = {high[0]:.9g} }}",
     )
     length = np.linalg.norm(np.subtract(high, low)) / 2
     return "".join(f"# {line}\n" for line in lines) + "\n" + body + _TRAINING.format(length=length)
-
-
-def _numbers(values: list[float]) -> str:
-    return ", ".join(f"{value:.6g}" for value in values)

@@ -6,8 +6,8 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.fem.curve import Curve
-from romnet.formats.deck.deck_reader import Deck
-from romnet.formats.deck.steps.transient_frames import hats
+from romnet.formats.deck.deck_reader import LoadedProblem
+from romnet.formats.deck.steps.transient_frames import hat_functions, temperatures_at
 from romnet.formats.fields import holds_transient
 from romnet.inputs.heating import Heating
 from romnet.solid.problem import Problem
@@ -17,23 +17,21 @@ from romnet.study.nodal import NodalValues
 
 
 def frame_times(amplitudes: tuple[Curve, ...]) -> Floats:
-    """Of a transient: the last time at which each frame has its whole weight."""
+    """For each frame of a transient, the last time at which its amplitude is at its peak."""
     return np.array([curve.x[curve.y == curve.y.max()][-1] for curve in amplitudes])
 
 
 def with_frames(problem: Problem, amplitudes: tuple[Curve, ...]) -> Problem:
     """The problem with its own temperatures as the mean of a transient with these frames."""
-    heating, times = problem.heating, frame_times(amplitudes)
-    terms = [*zip(np.atleast_2d(heating.mean), heating.amplitudes, strict=True)]
-    terms += [(frame.values, frame.amplitude) for frame in heating.fixed]
-    rise = sum(np.outer(curve(times), values - heating.initial) for values, curve in terms)
-    mean = heating.initial + rise
-    return replace(
-        problem, heating=Heating(heating.initial, mean[0] if len(mean) == 1 else mean, amplitudes)
-    )
+    heating = problem.heating
+    frames = np.array(list(temperatures_at(heating, heating.mean, frame_times(amplitudes))))
+    mean = frames[0] if len(frames) == 1 else frames
+    return replace(problem, heating=Heating(heating.initial, mean, amplitudes))
 
 
-def heated_deck(nodal: NodalValues, key: Key, keys: schema.Temperature, deck: Deck) -> Problem:
+def heated_deck(
+    nodal: NodalValues, key: Key, keys: schema.Temperature, deck: LoadedProblem
+) -> Problem:
     """The deck's problem, as a transient if the study has times or a transient mean."""
     problem = deck.problem
     amplitudes: tuple[Curve, ...] = ()
@@ -63,4 +61,4 @@ def heated_deck(nodal: NodalValues, key: Key, keys: schema.Temperature, deck: De
 def frames_at(key: Key, times: list[float]) -> tuple[Curve, ...]:
     if (np.diff(times) <= 0).any():
         raise (key / "times").error("must rise. List the time of each frame.", times)
-    return hats([[time] for time in (0.0, *times)])
+    return hat_functions([[time] for time in (0.0, *times)])

@@ -41,12 +41,11 @@ def pulled(kind="tet10", force=10.0, **laws):
         expansion=Expansion("secant", hot(1e-5, 1.4e-5), 20),
         yield_stress=hot(300, 150),
         voce=Voce(ONE(100), ONE(50)),
-        failure_strain=0.4,
     )
     pull = Scaled(np.full(len(far), 0.03), RAMP)
     return Problem(
         mesh=mesh,
-        materials=(changed(material, **laws),),
+        materials=(changed(material, failure_strain=0.4, **laws),),
         element_material=np.zeros(len(mesh.element_ids), int),
         supports=(
             *(Support("clamp", near, np.tile(axis, (len(near), 1))) for axis in np.eye(3)),

@@ -154,7 +154,7 @@ def test_data_goes_on_through_included_files(tmp_path):
         (CUBE.replace("\n3, 0.0", "\n3, O.0"), "line 4: 'O.0+' is not a number"),
         (CUBE.replace("\n3, 0.0", "\n3, nan, 0.0"), "line 4: 'nan' is not a number"),
         (CUBE.replace("1.0000", "1,5").replace("0.0000", "0,5"), "line 2: .*decimal commas"),
-        (CUBE + "*NSET, NSET=A\nNALLL", "line 13: .* Did you mean NALL"),
+        (CUBE + "*NSET, NSET=A\nNALLL", "line 13: .* Did you mean 'NALL'"),
         (CUBE + "*NGEN\n1, 8", "line 12: romnet cannot place"),
         ("*PART, NAME=A\n" + CUBE, r"line 1: \*PART is not closed"),
         (bar("tet4", "C3D4") + "*SURFACE, NAME=A\n1, S5", "no face S5"),

@@ -11,7 +11,7 @@ __all__ = ["read_deck", "read_deck_mesh", "unsupported_keywords", "write_deck"]
 
 
 def __getattr__(name: str) -> object:
-    """The writer loads Numba, which reading need not wait for."""
+    """Import the writer only when it is used: it loads Numba, which is slow to start."""
     if name != "write_deck":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from romnet.formats.deck.export.deck_writer import write_deck

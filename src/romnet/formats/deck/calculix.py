@@ -17,7 +17,7 @@ from romnet.formats.deck.export.deck_writer import write_deck
 from romnet.formats.frd import read_frd
 from romnet.solid.problem import Problem
 
-_WATCH_SECONDS = 0.2  # between looks at whether the run is still wanted
+_WATCH_SECONDS = 0.2  # between checks of whether the task was cancelled
 
 
 def run_calculix(problem: Problem, field: Floats | None = None) -> Floats:
@@ -30,16 +30,15 @@ def run_calculix(problem: Problem, field: Floats | None = None) -> Floats:
         run = _run([program, "job"], folder)
         if run.returncode or "*ERROR" in run.stdout:
             _, error, rest = run.stdout.partition("*ERROR")
-            said = " ".join(
-                (rest[:400] if error else run.stdout[-400:] + run.stderr[-400:]).split()
-            )
+            words = (rest[:400] if error else run.stdout[-400:] + run.stderr[-400:]).split()
+            said = " ".join(words)
             raise SolveError(f"CalculiX failed with status {run.returncode}. {error}{said}")
         blocks = read_frd(deck.with_suffix(".frd"), ["DISP"]).blocks
     if len(blocks) != len(problem.times):
         raise SolveError(f"CalculiX wrote {len(blocks)} of {len(problem.times)} steps.")
     displacements = np.zeros((len(blocks), *problem.mesh.xyz.shape))
     for step, block in zip(displacements, blocks, strict=True):
-        own = block.node_ids <= len(step)  # not those added to make elements quadratic
+        own = block.node_ids <= len(step)  # not the nodes added to make elements quadratic
         step[block.node_ids[own] - 1] = block.values[own, :3]
     return displacements
 
@@ -61,7 +60,7 @@ def _run(command: list[str], folder: str) -> subprocess.CompletedProcess[str]:
 
 
 def _renumbered(mesh: Mesh) -> Mesh:
-    """From 1 and without gaps, since CalculiX takes memory by the highest number."""
+    """Numbered from 1 without gaps, since CalculiX allocates memory up to the highest number."""
     starts = np.cumsum([1, *(len(block.ids) for block in mesh.blocks)])
     blocks = [
         replace(block, ids=start + np.arange(len(block.ids)))

@@ -1,9 +1,11 @@
 """A deck as a list of cards: a keyword line and its data, with every *INCLUDE followed."""
 
+import difflib
 import io
 import math
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,11 +18,12 @@ MOST_INCLUDES = 10_000
 DEEPEST_INCLUDE = 50
 LARGEST_NUMBER = 2**31 - 1
 WITH_INPUT = {"NODE", "ELEMENT", "AMPLITUDE", "EQUATION", "INITIALCONDITIONS", "TEMPERATURE"}
-NOTE = "** romnet:"  # a comment to other programs, a card to romnet
+NOTE = "** romnet:"  # other programs read this as a comment, romnet as a keyword
 _NO_DIGITS = str.maketrans("", "", "0123456789, \t\n")
 _BARE_EXPONENT = re.compile(r"(?<=[0-9.])(?=[-+][0-9]+$)")
 _COMMENTS = re.compile(r"(?:[^\S\n]*(?:\*\*.*)?\n)*")  # and empty lines
-# The data of these keywords may be names alone, so only their own flags continue them.
+# A data line of these keywords may hold only names, and so look like parameters. It continues the
+# keyword line only if it holds these flags alone.
 _FLAGS = {
     "NSET": {"GENERATE", "INTERNAL", "UNSORTED"},
     "ELSET": {"GENERATE", "INTERNAL", "UNSORTED"},
@@ -35,6 +38,13 @@ def key(name: str) -> str:
     return "".join(name.split()).upper()
 
 
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest in spelling, if one is near."""
+    spellings = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(word.casefold()[:100], spellings, n=1)
+    return f" Did you mean {spellings[near[0]]!r}?" if near else ""
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     path: Path
@@ -45,6 +55,10 @@ class Place:
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self}: {message}")
+
+    def unknown(self, noun: str, name: str, known: Iterable[str]) -> InputError:
+        advice = suggestion(name, known) or " Define it, or check the name."
+        return self.error(f"no {noun} is named {name[:80]!r}.{advice}")
 
     def number(self, text: str) -> float:
         """A real as Fortran reads it: an empty field is zero, and 1D3 and 1+3 are 1E3."""
@@ -87,6 +101,10 @@ class Card:
             raise self.place.error(f"*{self.title} needs {option}=... Add it.")
         return self.options[option]
 
+    def number(self, option: str) -> float:
+        """Zero if the option is absent."""
+        return self.place.number(self.options.get(option, ""))
+
     def rows(self) -> Iterator[tuple[Place, list[str]]]:
         """The fields of each data line, less the empty ones at its end."""
         for start, text in self.chunks:
@@ -100,8 +118,8 @@ class Card:
 
     def numbers(self, fewest: int, most: int) -> Floats:
         """(rows, most), with zeros where a row is short."""
-        if (plain := self.plain(fewest, most)) is not None:
-            return plain
+        if (table := self.regular_table(fewest, most)) is not None:
+            return table
         rows = [self.padded(place, fields, fewest, most) for place, fields in self.rows()]
         return np.array(rows).reshape(-1, most)
 
@@ -115,8 +133,8 @@ class Card:
             )
         return values + [0.0] * (most - len(values))
 
-    def plain(self, fewest: int, most: int) -> Floats | None:
-        """`numbers` at the speed of C, or None unless the data is a regular table."""
+    def regular_table(self, fewest: int, most: int) -> Floats | None:
+        """As `numbers` but much faster, or None unless the data is a regular table."""
         if not self.chunks:
             return None
         try:
@@ -149,8 +167,8 @@ def read_cards(path: Path) -> list[Card]:
         includes += 1
         name = card.required("INPUT").replace("\\", "/")
         tried = [path.parent / name, card.place.path.parent / name]
-        found = next((file for file in tried if _is_file(file)), None)
-        if found is None:
+        # Unlike Path.is_file, this does not raise for a name too long or a forbidden folder.
+        if (found := next(filter(os.path.isfile, tried), None)) is None:
             raise card.place.error(f"there is no file {tried[0]}. Check the name and its case.")
         if found.resolve() in chain:
             raise card.place.error(f"{name} includes itself. Remove this *INCLUDE loop.")
@@ -162,26 +180,18 @@ def read_cards(path: Path) -> list[Card]:
 
     def scan(file: Path, chain: tuple[Path, ...]) -> None:
         for place, text, is_keyword in _pieces(file):
-            if is_keyword:
-                card = _card(place, text)
-                if card.keyword != "INCLUDE":
-                    cards.append(card)
-                if card.keyword == "INCLUDE" or (
-                    card.keyword in WITH_INPUT and "INPUT" in card.options
-                ):
+            if not is_keyword:
+                if cards:  # text above the first keyword is a title
+                    cards[-1].chunks.append((place, text))
+            elif (card := _card(place, text)).keyword == "INCLUDE":
+                follow(card, chain)
+            else:
+                cards.append(card)
+                if card.keyword in WITH_INPUT and "INPUT" in card.options:
                     follow(card, chain)
-            elif cards:  # text above the first keyword is a title
-                cards[-1].chunks.append((place, text))
 
     scan(path, (path.resolve(),))
     return cards
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name too long, or a folder that may not be read
-        return False
 
 
 def _pieces(path: Path) -> Iterator[tuple[Place, str, bool]]:
@@ -245,6 +255,6 @@ def _card(place: Place, line: str) -> Card:
 
 
 def _option(name: str) -> str:
-    """Abaqus takes abbreviations. This one is common, and changes what a set's numbers mean."""
+    """A parameter's name. Of Abaqus's abbreviations, only the common GEN is spelt out."""
     name = key(name)
     return "GENERATE" if len(name) > 2 and "GENERATE".startswith(name) else name

@@ -1,9 +1,7 @@
-"""Sorts the cards that join, hold or load the solids of a deck which serves as a mesh."""
+"""The joints, supports, loads and masses of a deck that serves only as the mesh of a study."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,22 +10,16 @@ import numpy as np
 from romnet.arrays import Ints
 from romnet.errors import InputError
 from romnet.fem.conditions import Equations
-from romnet.formats.attachments import (
-    ELEMENT_REMEDY,
-    TIE_REMEDY,
-    Attachments,
-    Joint,
-    bridging,
-)
+from romnet.formats.attachments import ELEMENT_REMEDY, TIE_REMEDY, Attachments, Joint, bridging
 from romnet.formats.deck.cards import Card, key, read_cards
-from romnet.formats.deck.keywords import lacking
-from romnet.formats.deck.mesh.assembly import TrainingRange
-from romnet.formats.deck.mesh.deck_mesh import Model
+from romnet.formats.deck.keywords import unsupported
+from romnet.formats.deck.mesh.assembly import Scope
+from romnet.formats.deck.mesh.deck_mesh import ModelData
 from romnet.formats.deck.mesh.listings import other_elements, solid_kind
-from romnet.formats.deck.mesh.tie_cards import close_gaps
-from romnet.formats.deck.steps.support_cards import read_directions, read_equations
+from romnet.formats.deck.mesh.tie_cards import close_gaps, read_tie
+from romnet.formats.deck.steps.support_cards import read_directions, read_equation
 
-_HONOURED = "TIE", "EQUATION"
+_JOINTS = "TIE", "CONTACTPAIR", "EQUATION"
 _REMEDIES = {
     keyword: remedy
     for keywords, remedy in {
@@ -46,7 +38,7 @@ _REMEDIES = {
 }
 _MASSES = "MASS", "NONSTRUCTURALMASS"
 _LOADS = "CLOAD", "DLOAD", "DSLOAD"
-_NO_STIFFNESS = "MASS", "ROTARYI", "DASHPOT", "HEATCAP", "SFM", "DCOUP"  # types that start so
+_NO_STIFFNESS = "MASS", "ROTARYI", "DASHPOT", "HEATCAP", "SFM", "DCOUP"  # TYPE prefixes
 _TEMPERATURE = "0", "11"  # the unknowns of a thermal deck's *BOUNDARY
 
 
@@ -60,48 +52,38 @@ def deck_attachments(path: Path) -> Attachments:
         if card.keyword in _REMEDIES
     )
     others = [card for card in cards if card.keyword == "ELEMENT" and not solid_kind(card)]
-    if not others and not any(c.keyword in (*_HONOURED, "CONTACTPAIR", "BOUNDARY") for c in cards):
+    if not others and not any(c.keyword in (*_JOINTS, "BOUNDARY") for c in cards):
         return found
-    close_gaps(model := Model(path, cards))
-    for scope, card in model.each("TIE", "CONTACTPAIR", "EQUATION"):
+    close_gaps(model := ModelData(path, cards))
+    for scope, card in model.each(*_JOINTS):
         sides = [] if card.keyword == "EQUATION" else _sides(model, scope, card)
-        if card.keyword in _HONOURED and (unknown := next(lacking([card]), None)):
-            remedy = "Remove that parameter, or write the joint in the study and delete this card"
-            found.joints.append(Joint(f"{unknown[1]} at {card.place}", remedy=remedy, sides=sides))
-        elif card.keyword in _HONOURED:
-            equations = partial(_equations, model, scope, card)
-            found.joints.append(Joint(card.label, equations, sides=sides))
-        else:
+        if card.keyword == "CONTACTPAIR":
             remedy = f"{TIE_REMEDY}; if they never touch, delete this card"
             found.joints.append(Joint(card.label, remedy=remedy, sides=sides))
-    found.joints.extend(_structural(model))
+        elif unknown := next(unsupported(card), None):
+            remedy = "Remove that parameter, or write the joint in the study and delete this card"
+            found.joints.append(Joint(f"{unknown[1]} at {card.place}", remedy=remedy, sides=sides))
+        else:
+            equations = partial(_equations, model, scope, card)
+            found.joints.append(Joint(card.label, equations, sides=sides))
+    found.joints.extend(_load_bearing_elements(model))
     for _, card in model.each("BOUNDARY"):
         for place, (target, *fields) in card.rows():
             if fields and fields[0] not in _TEMPERATURE:
-                with suppress(InputError):  # a support that the study replaces need not be sound
+                with suppress(InputError):  # the study's supports replace it anyway
                     nodes = model.nodes.find(model.scopes[-1].name, target, place)
                     name = card.label if target.isdecimal() else f"*BOUNDARY on {target}"
                     found.supports[name] = np.r_[found.supports.get(name, nodes[:0]), nodes]
     return found
 
 
-def _equations(model: Model, scope: TrainingRange, card: Card, held: Ints) -> tuple[Equations, ...]:
-    """Those of one card."""
-    alone = copy.copy(model)
-    alone.scopes = [
-        replace(
-            one,
-            cards=[
-                c for c in one.cards if c.keyword not in _HONOURED or (c is card and one is scope)
-            ],
-        )
-        for one in model.scopes
-    ]
-    directions = read_directions(model) if card.keyword == "EQUATION" else np.empty((0, 3))
-    return read_equations(alone, directions)
+def _equations(model: ModelData, scope: Scope, card: Card, held: Ints) -> list[Equations]:
+    if card.keyword == "TIE":
+        return list(read_tie(model, scope, card))
+    return list(read_equation(model, scope, card, read_directions(model)))
 
 
-def _sides(model: Model, scope: TrainingRange, card: Card) -> list[tuple[Ints, Ints]]:
+def _sides(model: ModelData, scope: Scope, card: Card) -> list[tuple[Ints, Ints]]:
     """The nodes of each pair of surfaces; none if one is unknown, which the tie itself reports."""
     sides = []
     try:
@@ -113,8 +95,8 @@ def _sides(model: Model, scope: TrainingRange, card: Card) -> list[tuple[Ints, I
     return sides
 
 
-def _structural(model: Model) -> Iterator[Joint]:
-    """Elements that are no solids and carry load. Meshers also write them to mark faces."""
+def _load_bearing_elements(model: ModelData) -> Iterator[Joint]:
+    """Shells, beams and the like that carry load. Those that only mark faces or edges do not."""
     count = len(model.mesh.element_ids)
     for scope, card in model.each("SOLIDSECTION"):  # of trusses and plane elements
         with suppress(InputError):

@@ -8,10 +8,10 @@ import numpy as np
 from romnet.errors import InputError
 from romnet.fem.curve import Curve
 from romnet.fem.mesh import Mesh
-from romnet.formats.deck.cards import Card, read_cards
-from romnet.formats.deck.keywords import lacking, stop_after
+from romnet.formats.deck.cards import Card, Place, read_cards
+from romnet.formats.deck.keywords import stop_after, unsupported
 from romnet.formats.deck.materials.material_cards import read_materials
-from romnet.formats.deck.mesh.deck_mesh import Model
+from romnet.formats.deck.mesh.deck_mesh import ModelData
 from romnet.formats.deck.mesh.tie_cards import close_gaps
 from romnet.formats.deck.steps.implied_unit import deck_unit
 from romnet.formats.deck.steps.load_cards import read_loads
@@ -25,22 +25,23 @@ from romnet.solid.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
-class Deck:
+class LoadedProblem:
     problem: Problem
-    unit: str | None  # of temperature, where the deck's values show it
-    transient: tuple[Curve, ...]  # the amplitudes of the frames, if it has a transient
+    unit: str | None  # of temperature, where the file states or shows it
+    transient: tuple[Curve, ...] = ()  # the amplitudes of the frames of a deck's transient
 
 
 def read_deck_mesh(path: Path | str) -> Mesh:
     """The solids, sets and surfaces of a deck, whatever else it holds."""
     path = Path(path)
-    close_gaps(model := Model(path, read_cards(path)))
+    close_gaps(model := ModelData(path, read_cards(path)))
     return checked(model.mesh, path)
 
 
 def unsupported_keywords(path: Path | str) -> list[str]:
     """What would keep `read_deck` from solving the whole deck, each with its file and line."""
-    return list(dict.fromkeys(f"{at}: {what}" for at, what in lacking(read_cards(Path(path)))))
+    cards = read_cards(Path(path))
+    return list(dict.fromkeys(f"{at}: {what}" for card in cards for at, what in unsupported(card)))
 
 
 def read_deck(
@@ -53,16 +54,16 @@ def read_deck(
     return load_deck(Path(path), last_step, field_step).problem
 
 
-def load_deck(path: Path, last_step: int | None, field_step: int | None) -> Deck:
+def load_deck(path: Path, last_step: int | None, field_step: int | None) -> LoadedProblem:
     cards = read_cards(path)
     openings = [index for index, card in enumerate(cards) if card.keyword == "STEP"]
     _check_step(path, "the last step", last_step, len(openings))
     _check_step(path, "the step that a field replaces", field_step, last_step or len(openings))
     if last_step is not None and last_step < len(openings):
         cards = cards[: openings[last_step]]
-    _refuse_what_is_lacking(cards)
-    close_gaps(model := Model(path, cards))
-    if checked(model.mesh, path) is not model.mesh:  # turning them would renumber their faces
+    _refuse_unsupported(cards)
+    close_gaps(model := ModelData(path, cards))
+    if checked(model.mesh, path) is not model.mesh:  # reordering nodes renumbers faces
         raise InputError(
             f"{path}: its elements are mirrored, with negative volumes. Correct their node order."
         )
@@ -92,11 +93,11 @@ def load_deck(path: Path, last_step: int | None, field_step: int | None) -> Deck
         second_order=all(step.open_steps.any() for step in steps),
         mid_side_temperatures=_mid_side_temperatures(model),
     )
-    return Deck(problem, deck_unit(cards), frame_amplitudes(steps, heating))
+    return LoadedProblem(problem, deck_unit(cards), frame_amplitudes(steps, heating))
 
 
-def _mid_side_temperatures(model: Model) -> bool:
-    """Those of C3D10T, C3D20T and C3D20RT come from the corners alone."""
+def _mid_side_temperatures(model: ModelData) -> bool:
+    """Whether mid-side nodes have their own temperature. In C3D10T and C3D20T they do not."""
     cards = {
         card.choice("TYPE").endswith("T") and "M" not in card.choice("TYPE"): card
         for _, card in model.each("ELEMENT")
@@ -125,15 +126,14 @@ def _refuse_unknown_temperature(path: Path, materials: tuple[Material, ...]) -> 
             )
 
 
-def _refuse_what_is_lacking(cards: list[Card]) -> None:
-    found = [(index, *item) for index, card in enumerate(cards) for item in lacking([card])]
-    if not found:
-        return
-    index, place, what = found[0]
-    steps_before = sum(card.keyword == "STEP" for card in cards[: index + 1]) - 1
-    message = f"romnet lacks {what}, which would change the answer. Remove it"
-    message += f", or {stop_after(steps_before)}." if steps_before > 0 else "."
-    others = {other: at for _, at, other in reversed(found) if other != what}
-    for other, at in list(reversed(others.items()))[:5]:
-        message += f"\n{at}: romnet lacks {other} too."
-    raise place.error(message)
+def _refuse_unsupported(cards: list[Card]) -> None:
+    first_uses: dict[str, tuple[int, Place]] = {}
+    for index, card in enumerate(cards):
+        for place, what in unsupported(card):
+            first_uses.setdefault(what, (index, place))
+    if first_uses:
+        (what, (index, place)), *others = first_uses.items()
+        steps_before = sum(card.keyword == "STEP" for card in cards[: index + 1]) - 1
+        remedy = f"Remove it, or {stop_after(steps_before)}" if steps_before > 0 else "Remove it"
+        more = "".join(f"\n{at}: romnet lacks {other} too." for other, (_, at) in others[:5])
+        raise place.error(f"romnet lacks {what}, which would change the answer. {remedy}.{more}")

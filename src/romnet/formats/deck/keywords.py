@@ -1,11 +1,11 @@
-"""The keywords, parameters and elements that romnet honours, skips or lacks."""
+"""The keywords, parameters and elements that romnet supports, skips or refuses."""
 
 import re
 from collections.abc import Iterator
 
 from romnet.formats.deck.cards import WITH_INPUT, Card, Place, key
 
-# These leave the answer of a static analysis of isotropic solids as it is.
+# These do not change the answer of a static analysis of isotropic solids.
 SKIPPED = key(
     """heading, preprint, output, node print, el print, node file, el file, node output,
     element output, energy output, energy print, energy file, contact output, contact print,
@@ -16,7 +16,7 @@ SKIPPED = key(
 ).split(",")
 
 # These move or make nodes or elements, so not even the mesh can be read without them.
-MESH_MAKERS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "IMPERFECTION"}
+MESH_GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "IMPERFECTION"}
 
 # The translations that each named condition holds. Solids have no rotations.
 NAMED_SUPPORTS = {
@@ -33,7 +33,7 @@ NAMED_SUPPORTS = {
 _LOAD = "OP=NEW|MOD AMPLITUDE TIMEDELAY"
 _PROCEDURE = "DIRECT SOLVER"
 # Each keyword's parameters, with their allowed values where those are limited.
-_HONOURED = {
+_SUPPORTED = {
     "ROMNET": "SHARE FAILURESTRAIN",
     "NODE": "NSET SYSTEM=R",
     "SYSTEM": "",
@@ -77,7 +77,7 @@ _HONOURED = {
 _PARAMETERS = {
     keyword: {name: values for name, _, values in (word.partition("=") for word in words.split())}
     | ({"INPUT": ""} if keyword in WITH_INPUT else {})
-    for keyword, words in _HONOURED.items()
+    for keyword, words in _SUPPORTED.items()
 }
 _SOLVED_ELEMENT = re.compile(r"C3D(4|6|8[RI]?|10[MI]?|15|20R?)(H|HS)?T?")
 _SOLVED_LOAD = re.compile(r"P[1-6]?|GRAV|CENTRIF")
@@ -105,27 +105,27 @@ def only_abaqus_knows(card: Card) -> bool:
     return any(name in card.options for name in _ABAQUS_PARAMETERS.get(card.keyword, ()))
 
 
-def lacking(cards: list[Card]) -> Iterator[tuple[Place, str]]:
-    """What would change the answer and romnet cannot do, with its place."""
-    for card in cards:
-        if card.keyword in SKIPPED:
-            continue
-        if card.keyword not in _PARAMETERS:
-            yield card.place, f"*{card.title.upper()}"
-            continue
-        for name, value in card.options.items():
-            allowed = _PARAMETERS[card.keyword].get(name)
-            if allowed is None or (allowed and key(value) not in allowed.split("|")):
-                yield card.place, f"*{card.title.upper()}, {name}={value}".rstrip("=")
-        if card.keyword == "ELEMENT" and not _SOLVED_ELEMENT.fullmatch(card.choice("TYPE")):
-            yield card.place, f"*ELEMENT, TYPE={card.choice('TYPE')}"
-        if card.keyword in ("DLOAD", "DSLOAD"):
-            kinds: dict[str, Place] = {}
-            for place, fields in card.rows():
-                kinds.setdefault(key("".join(fields[1:2])), place)
-            for kind, place in kinds.items():
-                if kind and not _SOLVED_LOAD.fullmatch(kind):
-                    yield place, f"*{card.title.upper()} of type {kind}"
+def unsupported(card: Card) -> Iterator[tuple[Place, str]]:
+    """What in this card would change the answer and romnet cannot do, with its place."""
+    if card.keyword in SKIPPED:
+        return
+    title = f"*{card.title.upper()}"
+    if card.keyword not in _PARAMETERS:
+        yield card.place, title
+        return
+    for name, value in card.options.items():
+        allowed = _PARAMETERS[card.keyword].get(name)
+        if allowed is None or (allowed and key(value) not in allowed.split("|")):
+            yield card.place, f"{title}, {name}={value}".rstrip("=")
+    if card.keyword == "ELEMENT" and not _SOLVED_ELEMENT.fullmatch(card.choice("TYPE")):
+        yield card.place, f"*ELEMENT, TYPE={card.choice('TYPE')}"
+    if card.keyword in ("DLOAD", "DSLOAD"):
+        kinds: dict[str, Place] = {}
+        for place, fields in card.rows():
+            kinds.setdefault(key("".join(fields[1:2])), place)
+        for kind, place in kinds.items():
+            if kind and not _SOLVED_LOAD.fullmatch(kind):
+                yield place, f"{title} of type {kind}"
 
 
 def stop_after(step: int) -> str:

@@ -15,25 +15,22 @@ from romnet.fem.curve import Curve
 from romnet.fem.mesh import Block, Mesh
 from romnet.formats.atomic import check_writable, replacing
 from romnet.formats.deck.cards import NOTE
-from romnet.formats.deck.export.text import Names, listing, real, reals
-from romnet.formats.deck.export.write_constraints import Holding
+from romnet.formats.deck.export.text import Names, listing, real, reals, valued
+from romnet.formats.deck.export.write_constraints import NodalConstraints
 from romnet.formats.deck.export.write_loads import (
     body_loads,
     boundary_lines,
     distributed_lines,
     force_lines,
 )
-from romnet.formats.deck.export.write_materials import (
-    creep_timing,
-    material_lines,
-    misread,
-)
+from romnet.formats.deck.export.write_materials import creep_timing, export_faults, material_lines
 from romnet.formats.deck.export.write_steps import (
     Solver,
     output_lines,
-    stretches,
+    step_spans,
     time_point_lines,
 )
+from romnet.formats.deck.steps.transient_frames import temperatures_at
 from romnet.inputs.heating import Heating
 from romnet.materials.material import Material
 from romnet.solid.problem import Problem
@@ -53,7 +50,7 @@ def deck_paths(output: Path | str, count: int) -> list[Path]:
 def write_deck(
     path: Path | str, problem: Problem, fields: Floats | None = None, *, solver: Solver = "calculix"
 ) -> list[Path]:
-    """Write one deck a field, each whole in itself, and return their paths."""
+    """Write a complete deck for each field, and return their paths."""
     mean = problem.heating.mean
     stack = np.asarray(mean if fields is None else fields, dtype=float)
     stack = stack[None] if stack.shape == mean.shape else stack
@@ -97,12 +94,12 @@ def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Fl
 
 
 def refuse_other_physics(problem: Problem, solver: Solver) -> None:
-    """Advise the other solver only if it takes the whole problem."""
+    """Refuse what `solver` would solve as another problem, and name the other if that would not."""
     has_weight = any(isinstance(load, Gravity | Rotation) for load in problem.loads)
     materials = _materials(problem).values()
 
     def faults(program: Solver) -> list[str]:
-        return [fault for one in materials for fault in misread(one, program, has_weight)]
+        return [fault for one in materials for fault in export_faults(one, program, has_weight)]
 
     if own := faults(solver):
         other: Solver = "abaqus" if solver == "calculix" else "calculix"
@@ -111,14 +108,13 @@ def refuse_other_physics(problem: Problem, solver: Solver) -> None:
 
 
 def _materials(problem: Problem) -> dict[int, Material]:
-    """Those in use. CalculiX takes a density at the current temperature, so pin it if possible."""
+    """Those in use. A density is made constant if possible, or CalculiX would vary the mass."""
     found = {}
     for index in np.unique(problem.element_material).tolist():
         material = found[index] = problem.materials[index]
         if material.density:
-            nodes = problem.mesh.nodes_of_elements(
-                np.flatnonzero(problem.element_material == index)
-            )
+            elements = np.flatnonzero(problem.element_material == index)
+            nodes = problem.mesh.nodes_of_elements(elements)
             if not np.ptp(density := material.density(problem.heating.initial[nodes])):
                 found[index] = replace(material, density=Curve.constant(density[0]))
     return found
@@ -130,34 +126,34 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
     yield from ("*HEADING", "Exported by romnet")
     yield from _mesh_lines(mesh, node_names, element_names)
 
-    extremes = [(t.min(), t.max()) for t in _temperatures(problem, field, np.r_[0, problem.times])]
-    reach = float(np.min(extremes)), float(np.max(extremes))
+    ranges = [(t.min(), t.max()) for t in _temperatures(problem, field, np.r_[0, problem.times])]
+    extremes = float(np.min(ranges)), float(np.max(ranges))
     creeps, creep_power, direct = creep_timing(problem)
     for index, material in _materials(problem).items():
         name = material_names(material.name)
         region = element_names(f"{name}_SECTION")
         members = mesh.element_ids[problem.element_material == index]
         yield from (f"*ELSET, ELSET={region}", *listing(members))
-        yield from material_lines(material, name, creep_power, reach, solver)
+        yield from material_lines(material, name, creep_power, extremes, solver)
         yield f"*SOLID SECTION, ELSET={region}, MATERIAL={name}"
 
-    holding = Holding(problem)
-    yield from holding.lines(node_names)
+    constraints = NodalConstraints(problem)
+    yield from constraints.lines(node_names)
     bodies = body_loads(problem)
     regions = [element_names(f"BODY{index + 1}") for index in range(len(bodies))]
     for load, region in zip(bodies, regions, strict=True):
         yield from (f"*ELSET, ELSET={region}", *listing(mesh.element_ids[load.elements]))
     yield "*INITIAL CONDITIONS, TYPE=TEMPERATURE"
-    yield from _nodal(mesh.node_ids, _as_felt(problem, heating.initial))
+    yield from _nodal(mesh.node_ids, _as_interpolated(problem, heating.initial))
 
-    spans = stretches(problem, creeps, direct)
+    spans = step_spans(problem, creeps, direct)
     grids = [problem.times[span] - np.r_[0, problem.times][span.start] for span in spans]
     for number, grid in enumerate(grids, start=1):
         yield from time_point_lines(f"TIMES{number}", grid)
     ends = problem.times[[span.stop - 1 for span in spans]]
     cards = {
-        "*BOUNDARY": boundary_lines(holding, ends),
-        "*CLOAD": force_lines(problem, holding, ends),
+        "*BOUNDARY": boundary_lines(constraints, ends),
+        "*CLOAD": force_lines(constraints, ends),
         "*DLOAD": distributed_lines(problem, bodies, regions, ends),
         "*TEMPERATURE": (_nodal(mesh.node_ids, t) for t in _temperatures(problem, field, ends)),
     }
@@ -183,7 +179,7 @@ def _lines(problem: Problem, field: Floats, solver: Solver) -> Iterator[str]:
 def _element_type(block: Block) -> str:
     if block.kind == "hex20":
         return "C3D20" if block.integration == "full" else "C3D20R"
-    if block.kind == "hex8" and block.integration in ("default", "raised"):  # those that bend
+    if block.kind == "hex8" and block.integration in ("default", "raised"):  # bricks that can bend
         return "C3D8I"
     return f"C3D{block.shape.size}"
 
@@ -213,19 +209,15 @@ def _mesh_lines(mesh: Mesh, node_names: Names, element_names: Names) -> Iterator
 
 
 def _temperatures(problem: Problem, field: Floats, times: Floats) -> Iterator[Floats]:
-    heating = problem.heating
-    frames = [*zip(np.atleast_2d(field), heating.amplitudes, strict=True)]
-    frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
-    for time in times:
-        rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
-        yield _as_felt(problem, heating.initial + rise)
+    return (_as_interpolated(problem, t) for t in temperatures_at(problem.heating, field, times))
 
 
-def _as_felt(problem: Problem, values: Floats) -> Floats:
+def _as_interpolated(problem: Problem, values: Floats) -> Floats:
+    """Where only corner temperatures count, each mid-side node gets the mean of its edge."""
     return values if problem.mid_side_temperatures else from_corners(problem.mesh) @ values
 
 
 def _nodal(ids: Ints, values: Floats) -> list[str]:
     if np.ptp(values) == 0:
         return [f"NALL, {real(values[0])}"]
-    return [f"{n}, {real(value)}" for n, value in zip(ids.tolist(), values.tolist(), strict=True)]
+    return valued(ids.tolist(), values)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from romnet.arrays import Ints
+from romnet.arrays import Floats
 
 
 def real(value: float) -> str:
@@ -18,10 +19,18 @@ def reals(*values: float) -> str:
     return ", ".join(map(real, values))
 
 
-def listing(numbers: Ints) -> Iterator[str]:
+def wrapped(words: list[str], per_line: int) -> Iterator[str]:
+    return (", ".join(words[at : at + per_line]) for at in range(0, len(words), per_line))
+
+
+def listing(numbers: ArrayLike) -> Iterator[str]:
     """Lines of at most 16 entries, the most that either program reads."""
-    words = np.asarray(numbers).astype(str).tolist()
-    return (", ".join(words[start : start + 16]) for start in range(0, len(words), 16))
+    return wrapped(np.asarray(numbers).astype(str).tolist(), 16)
+
+
+def valued(heads: Iterable[object], values: Floats) -> list[str]:
+    """Data lines that each end in one value."""
+    return [f"{head}, {real(value)}" for head, value in zip(heads, values.tolist(), strict=True)]
 
 
 class Names:

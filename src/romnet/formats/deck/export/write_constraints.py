@@ -11,17 +11,18 @@ from scipy import sparse
 
 from romnet.arrays import Floats
 from romnet.fem.constraints import eliminate
-from romnet.formats.deck.export.text import Names, listing, real, reals
+from romnet.formats.deck.export.text import Names, listing, real, reals, wrapped
 from romnet.solid.problem import Problem
 
 
-class Holding:
-    """The held `slots`, each 3 node + unknown along its `frames`, and their `motions`."""
+class NodalConstraints:
+    """The held degrees of freedom, `dofs`, each 3 node + axis of its `frames`, and their values."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         count = len(problem.mesh.xyz)
-        # The principal axes of the sum of d d' over a node's supports split held from free.
+        # Sum d d' over the directions d that hold a node. Its eigenvectors are the node's axes, and
+        # those with a positive eigenvalue are held.
         gram = np.zeros((count, 3, 3))
         for support in problem.supports:
             d = support.directions
@@ -32,17 +33,17 @@ class Holding:
         weights[self.turned], columns = np.linalg.eigh(gram[self.turned])
         columns[:, :, 2] = np.cross(columns[:, :, 0], columns[:, :, 1])
         self.frames[self.turned] = columns.transpose(0, 2, 1)
-        self.slots = np.flatnonzero(weights > 1e-10)
-        self.motions = np.zeros((len(problem.times), len(self.slots)))
+        self.dofs = np.flatnonzero(weights > 1e-10)
+        self.motions = np.zeros((len(problem.times), len(self.dofs)))
         for support in problem.supports:
             for motion in support.motions:
                 pull = np.zeros((count, 3))
                 np.add.at(pull, support.nodes, support.directions * motion.values[:, None])
-                values = self.local(pull)[self.slots] / weights.ravel()[self.slots]
+                values = self.local(pull)[self.dofs] / weights.ravel()[self.dofs]
                 self.motions += np.outer(motion.amplitude(problem.times), values)
 
     def local(self, vectors: Floats) -> Floats:
-        """A vector a node, as a value a slot."""
+        """A vector at each node, as its components along that node's axes."""
         return np.einsum("nij,nj->ni", self.frames, vectors).ravel()
 
     def lines(self, names: Names) -> Iterator[str]:
@@ -52,15 +53,15 @@ class Holding:
             alike.setdefault(reals(*self.frames[node, :2].ravel().round(15)), []).append(ids[node])
         for index, (axes, members) in enumerate(alike.items(), start=1):
             name = names(f"AXES{index}")
-            yield from (f"*NSET, NSET={name}", *listing(np.array(members)))
+            yield from (f"*NSET, NSET={name}", *listing(members))
             yield from (f"*TRANSFORM, NSET={name}, TYPE=R", axes)
-        held = np.isin(np.arange(3 * len(ids)), self.slots)
-        still = sparse.csr_array((len(held), 1))
-        dependent = eliminate(self.problem, self.frames.transpose(0, 2, 1), held, still)
+        held = np.isin(np.arange(3 * len(ids)), self.dofs)
+        no_motion = sparse.csr_array((len(held), 1))
+        dependent = eliminate(self.problem, self.frames.transpose(0, 2, 1), held, no_motion)
         if dependent:
             yield "*EQUATION"
         for first, others in dependent.items():
             row = {first: -1.0} | others
             terms = [f"{ids[s // 3]}, {s % 3 + 1}, {real(factor)}" for s, factor in row.items()]
             yield str(len(terms))
-            yield from (", ".join(terms[at : at + 4]) for at in range(0, len(terms), 4))
+            yield from wrapped(terms, 4)

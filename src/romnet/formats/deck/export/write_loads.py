@@ -9,38 +9,37 @@ from romnet.arrays import Floats
 from romnet.errors import InputError
 from romnet.fem.conditions import Gravity, NodalForce, Pressure, Rotation, Traction
 from romnet.fem.curve import Curve
-from romnet.formats.deck.export.text import real, reals
-from romnet.formats.deck.export.write_constraints import Holding
+from romnet.formats.deck.export.text import reals, valued
+from romnet.formats.deck.export.write_constraints import NodalConstraints
 from romnet.solid.geometry import Geometry
 from romnet.solid.nodal_forces import nodal_forces
 from romnet.solid.problem import Problem
 
 
-def boundary_lines(holding: Holding, times: Floats) -> Iterator[list[str]]:
-    mesh = holding.problem.mesh
-    heads = [f"{mesh.node_ids[s // 3]}, {s % 3 + 1}, {s % 3 + 1}" for s in holding.slots]
-    for values in holding.motions[np.searchsorted(holding.problem.times, times)]:
-        yield [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
+def boundary_lines(constraints: NodalConstraints, times: Floats) -> Iterator[list[str]]:
+    mesh = constraints.problem.mesh
+    heads = [f"{mesh.node_ids[s // 3]}, {s % 3 + 1}, {s % 3 + 1}" for s in constraints.dofs]
+    for values in constraints.motions[np.searchsorted(constraints.problem.times, times)]:
+        yield valued(heads, values)
 
 
-def force_lines(problem: Problem, holding: Holding, times: Floats) -> Iterator[list[str]]:
-    mesh = problem.mesh
+def force_lines(constraints: NodalConstraints, times: Floats) -> Iterator[list[str]]:
+    problem, mesh = constraints.problem, constraints.problem.mesh
     loads = [load for load in problem.loads if isinstance(load, NodalForce | Traction)]
     if not loads:
         yield from ([] for _ in times)
         return
     geometry = Geometry.build(problem)
     nodal = (nodal_forces(problem, geometry, load)[: len(mesh.xyz)] for load in loads)
-    forces = np.array(list(map(holding.local, nodal)))
+    forces = np.array(list(map(constraints.local, nodal)))
     slots = np.flatnonzero(forces.any(axis=0))
     heads = [f"{mesh.node_ids[slot // 3]}, {slot % 3 + 1}" for slot in slots]
     for time in times:
-        values = [load.amplitude(time) for load in loads] @ forces[:, slots]
-        yield [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
+        yield valued(heads, [load.amplitude(time) for load in loads] @ forces[:, slots])
 
 
 def body_loads(problem: Problem) -> list[Gravity | Rotation]:
-    """CalculiX keeps one centrifugal load an element, so those about one axis are summed."""
+    """CalculiX keeps one centrifugal load per element, so those about one axis are summed."""
     spins: list[Rotation] = []
     for load in (load for load in problem.loads if isinstance(load, Rotation)):
         overlaps = (one for one in spins if np.isin(one.elements, load.elements).any())
@@ -72,7 +71,7 @@ def distributed_lines(
         for pressure in pressures:
             where = np.searchsorted(slots, pressure.faces @ [6, 1])
             np.add.at(values, where, pressure.values * pressure.amplitude(time))
-        lines = [f"{head}, {real(value)}" for head, value in zip(heads, values, strict=True)]
+        lines = valued(heads, values)
         for load, region in zip(bodies, regions, strict=True):
             scale = float(load.amplitude(time))
             if isinstance(load, Rotation):

@@ -1,6 +1,7 @@
 """Materials as the tables of a deck."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,10 @@ from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
 from romnet.fem.curve import Curve
 from romnet.formats.deck.cards import NOTE
-from romnet.formats.deck.export.text import real, reals
+from romnet.formats.deck.export.text import real, reals, wrapped
 from romnet.formats.deck.export.write_steps import Solver
 from romnet.formats.deck.materials.hardening import MOST_BACKSTRESSES, flow_stress
-from romnet.formats.deck.materials.material_cards import tabulated
-from romnet.formats.deck.materials.property_tables import LINE
+from romnet.formats.deck.materials.property_tables import PER_LINE, knots, tabulated
 from romnet.formats.deck.steps.step_cards import clock_gains
 from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import Norton, VonMises
@@ -25,29 +25,28 @@ VOCE_POINTS = 90  # within 1e-4 of the saturation; CalculiX keeps 200 points a c
 
 
 def material_lines(
-    material: Material, name: str, creep_power: float, reach: tuple[float, float], solver: Solver
+    material: Material, name: str, creep_power: float, extremes: tuple[float, float], solver: Solver
 ) -> Iterator[str]:
-    """`reach` is the lowest and highest temperature of the problem."""
+    """`extremes` are the lowest and highest temperature of the problem."""
     law = _von_mises(material)
     yield f"*MATERIAL, NAME={name}"
     if material.failure_strain is not None:
         yield f"{NOTE} failure strain={real(material.failure_strain)}"
     factor = creep_factor(law.norton) if law.norton else None
     elastic = [law.young_modulus, law.poisson_ratio]
-    yield "*ELASTIC"  # CalculiX samples the creep table at these temperatures only
-    yield from _rows(elastic, _knots(*elastic, factor))
+    # CalculiX samples the creep table only at the temperatures of *ELASTIC.
+    yield from _table("*ELASTIC", elastic, knots(*elastic, factor))
     if material.density:
-        yield "*DENSITY"
-        yield from _rows([material.density], material.density.x)
+        yield from _table("*DENSITY", [material.density], material.density.x)
     if material.expansion:
-        secant, datum = _secant(material.expansion, reach)
-        yield f"*EXPANSION, ZERO={real(datum)}"
-        yield from _rows([secant], secant.x)
+        secant, datum = _secant(material.expansion, extremes)
+        yield from _table(f"*EXPANSION, ZERO={real(datum)}", [secant], secant.x)
     if law.yield_stress:
         yield from _plasticity(law, law.yield_stress)
     if law.norton and factor:
-        yield f"*CREEP, LAW={'NORTON' if solver == 'calculix' else 'TIME'}"
-        yield from _rows([factor, law.norton.exponent, Curve.constant(creep_power)], factor.x)
+        keyword = f"*CREEP, LAW={'NORTON' if solver == 'calculix' else 'TIME'}"
+        curves = [factor, law.norton.exponent, Curve.constant(creep_power)]
+        yield from _table(keyword, curves, factor.x)
 
 
 def _von_mises(material: Material) -> VonMises:
@@ -61,12 +60,15 @@ def _von_mises(material: Material) -> VonMises:
 
 def creep_factor(norton: Norton) -> Curve:
     """The A of A s^n."""
-    knots = _knots(norton.drag, norton.exponent)
-    return tabulated(lambda t: norton.drag(t) ** -norton.exponent(t), knots, 1e-3)
+    drag, exponent = norton.drag, norton.exponent
+    return tabulated(lambda t: drag(t) ** -exponent(t), knots(drag, exponent), 1e-3)
 
 
 def creep_timing(problem: Problem) -> tuple[Bools, float, bool]:
-    """Which steps creep, the m of their clock's pace t^m, and whether that takes DIRECT."""
+    """Which steps creep, the m of the rate A s^n t^m, and whether t^m is taken as under DIRECT.
+
+    m is fitted to the creep clock, since models of format 1 do not hold it.
+    """
     if not any(material.law.creeps for material in problem.materials):
         return np.zeros(len(problem.times), dtype=bool), 0.0, False
     times = np.r_[0, problem.times]
@@ -88,7 +90,7 @@ def creep_timing(problem: Problem) -> tuple[Bools, float, bool]:
     raise InputError("A deck cannot express this creep clock: its pace must be a power of time.")
 
 
-def misread(material: Material, solver: Solver, has_weight: bool) -> Iterator[str]:
+def export_faults(material: Material, solver: Solver, has_weight: bool) -> Iterator[str]:
     """What the solver would refuse, or read without complaint and solve as another problem."""
     name, law = material.name, _von_mises(material)
     if not law.yield_stress and (_hardens(law) or law.backstresses):
@@ -118,32 +120,25 @@ def misread(material: Material, solver: Solver, has_weight: bool) -> Iterator[st
         )
 
 
-def _knots(*curves: Curve | None) -> Floats:
-    varying = [curve.x for curve in curves if curve and len(curve.x) > 1]
-    return np.unique(np.concatenate(varying)) if varying else np.zeros(1)
-
-
-def _rows(curves: list[Curve], temperatures: Floats) -> Iterator[str]:
+def _table(keyword: str, curves: list[Curve], temperatures: Floats) -> Iterator[str]:
+    yield keyword
     for t in temperatures:
-        row = [*(float(curve(t)) for curve in curves), t]
-        yield from (reals(*row[at : at + LINE]) for at in range(0, len(row), LINE))
+        yield from wrapped([*(real(float(curve(t))) for curve in curves), real(t)], PER_LINE)
 
 
-def _secant(expansion: Expansion, reach: tuple[float, float]) -> tuple[Curve, float]:
+def _secant(expansion: Expansion, extremes: tuple[float, float]) -> tuple[Curve, float]:
     """The secant coefficient and the temperature that it is measured from."""
     curve = expansion.curve
     if expansion.kind == "secant":
         return curve, expansion.datum
-    x = np.union1d(curve.x, [reach[0], max(reach[1], reach[0] + 1)])
-    y = curve(x)
-    areas = np.r_[0, np.cumsum(np.diff(x) * (y[1:] + y[:-1]) / 2)]
+    x = np.union1d(curve.x, [extremes[0], max(extremes[1], extremes[0] + 1)])
+    strain = expansion
+    if expansion.kind == "instantaneous":  # integrate from the datum, so that no digits cancel
+        strain = replace(expansion, curve=Curve(x, curve(x)))
 
     def secant(t: Floats) -> Floats:
         t = np.maximum(t, x[0] + 1e-6 * (x[1] - x[0]))  # its limit at the datum
-        if expansion.kind == "elongation":
-            return (curve(t) - y[0]) / (t - x[0])
-        below = np.searchsorted(x, t) - 1
-        return (areas[below] + (t - x[below]) * (y[below] + curve(t)) / 2) / (t - x[0])
+        return (strain(t) - strain(x[:1])) / (t - x[0])
 
     return tabulated(secant, x, 2e-5), float(x[0])
 
@@ -153,17 +148,22 @@ def _hardens(law: VonMises) -> bool:
 
 
 def _plasticity(law: VonMises, start: Curve) -> Iterator[str]:
-    if not law.backstresses:
-        yield "*PLASTIC"
-        yield from _flow_stress(law, start)
-        return
-    count = len(law.backstresses)
-    curves = [start, *(c for one in law.backstresses for c in (one.modulus, one.recall))]
-    yield f"*PLASTIC, HARDENING=COMBINED, DATA TYPE=PARAMETERS, NUMBER BACKSTRESSES={count}"
-    yield from _rows(curves, _knots(*curves))
-    if _hardens(law):
-        yield "*CYCLIC HARDENING"
-        yield from _flow_stress(law, start)
+    if count := len(law.backstresses):
+        curves = [start, *(c for one in law.backstresses for c in (one.modulus, one.recall))]
+        keyword = f"*PLASTIC, HARDENING=COMBINED, DATA TYPE=PARAMETERS, NUMBER BACKSTRESSES={count}"
+        yield from _table(keyword, curves, knots(*curves))
+        if not _hardens(law):
+            return
+    yield "*CYCLIC HARDENING" if count else "*PLASTIC"
+    voce, table, slope = law.voce, law.hardening_table, law.linear_hardening
+    column = Curve(table.temperatures, table.hardening[:, 0]) if table else None
+    temperatures = knots(start, slope, column, *((voce.saturation, voce.rate) if voce else ()))
+    if voce and np.ptp(voce.rate.y):  # then the stress is not linear between temperatures
+        temperatures = tabulated(lambda t: voce.rate(t) ** 2, temperatures, 3e-4).x
+    strains = flow_strains(law)
+    for t in temperatures:
+        stress = flow_stress(law, t, strains)
+        yield from (reals(*point, t) for point in zip(stress, strains, strict=True))
 
 
 def flow_strains(law: VonMises) -> Floats:
@@ -174,15 +174,3 @@ def flow_strains(law: VonMises) -> Floats:
         even = -2 * np.log1p(-np.arange(VOCE_POINTS) / VOCE_POINTS)  # spreads the error evenly
         strains += [np.r_[even, 20] / rate for rate in (rates.min(), rates.max())]
     return np.unique(np.concatenate(strains))
-
-
-def _flow_stress(law: VonMises, start: Curve) -> Iterator[str]:
-    voce, table, slope = law.voce, law.hardening_table, law.linear_hardening
-    column = Curve(table.temperatures, table.hardening[:, 0]) if table else None
-    knots = _knots(start, slope, column, *((voce.saturation, voce.rate) if voce else ()))
-    if voce and np.ptp(voce.rate.y):  # then the stress is not linear between temperatures
-        knots = np.union1d(knots, tabulated(lambda t: voce.rate(t) ** 2, knots, 3e-4).x)
-    strains = flow_strains(law)
-    for t in knots:
-        stress = flow_stress(law, t, strains)
-        yield from (reals(*point, t) for point in zip(stress, strains, strict=True))

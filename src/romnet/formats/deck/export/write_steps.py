@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from romnet.arrays import Bools, Floats
-from romnet.formats.deck.export.text import reals
+from romnet.formats.deck.export.text import real, wrapped
 from romnet.solid.problem import Problem
 
 Solver = Literal["calculix", "abaqus"]
 
 
-def stretches(problem: Problem, creeps: Bools, direct: bool) -> list[slice]:
+def step_spans(problem: Problem, creeps: Bools, direct: bool) -> list[slice]:
     """The time steps of each *STEP.
 
     A *STEP goes on while all loads keep their rates, since the solver then extrapolates from one
@@ -36,11 +36,11 @@ def stretches(problem: Problem, creeps: Bools, direct: bool) -> list[slice]:
 def time_point_lines(name: str, times: Floats) -> Iterator[str]:
     if len(times) > 1:
         yield f"*TIME POINTS, NAME={name}"
-        yield from (reals(*times[start : start + 4]) for start in range(0, len(times), 4))
+        yield from wrapped(list(map(real, times)), 4)
 
 
 def output_lines(name: str, times: Floats, inelastic: bool, solver: Solver) -> Iterator[str]:
-    """The one part of a deck that the two programs spell differently."""
+    """The output requests, which the two programs spell differently."""
     last = "FREQUENCY=99999"  # the last increment of a step is written whatever this is
     each = f"TIME POINTS={name}" if len(times) > 1 else last
     printed = each if solver == "calculix" else last

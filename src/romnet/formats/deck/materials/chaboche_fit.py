@@ -9,9 +9,9 @@ import scipy  # which loads `optimize` only when it is used
 
 from romnet.arrays import Floats
 
-# Of gamma times the last strain: from a straight line to a step.
+# First guesses of gamma times the last strain, from a straight line to a step.
 _RATES = np.geomspace(1e-6, 1e6, 49)
-_EXACT = 1e-5  # of the largest backstress: the rounding of a typed table
+_EXACT = 1e-5  # a misfit below this fraction of the largest backstress is the table's rounding
 
 
 def fit_backstresses(

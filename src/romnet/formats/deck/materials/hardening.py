@@ -12,21 +12,25 @@ from romnet.arrays import Floats
 from romnet.fem.curve import Curve
 from romnet.formats.deck.cards import Card
 from romnet.formats.deck.materials.chaboche_fit import fit_backstresses
-from romnet.formats.deck.materials.property_tables import columns, demand, flow_curves, table
+from romnet.formats.deck.materials.property_tables import columns, flow_curves, require, table
 from romnet.materials.von_mises import Backstress, HardeningTable, Voce, VonMises
 
 MOST_BACKSTRESSES = 10  # Abaqus's limit
-# Of the table's largest stress. A worse fit depends on how its points are weighted.
+# The largest misfit allowed, as a fraction of the table's largest stress. A worse fit depends on
+# how the points are weighted, so Abaqus's own may differ.
 _WORST_FIT = 0.02
 
 
-def with_plasticity(law: VonMises, card: Card, cyclic: Card | None, for_abaqus: bool) -> VonMises:
-    kind = card.choice("HARDENING", "ISOTROPIC")
-    if kind != "COMBINED":
-        if cyclic:
-            raise cyclic.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
-        if card.options.keys() & {"DATATYPE", "NUMBERBACKSTRESSES"}:
-            raise card.place.error("DATA TYPE and NUMBER BACKSTRESSES need HARDENING=COMBINED.")
+def with_plasticity(
+    law: VonMises, card: Card | None, cyclic: Card | None, for_abaqus: bool
+) -> VonMises:
+    kind = card and card.choice("HARDENING", "ISOTROPIC")
+    if cyclic and kind != "COMBINED":
+        raise cyclic.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
+    if card is None:
+        return law
+    if kind != "COMBINED" and card.options.keys() & {"DATATYPE", "NUMBERBACKSTRESSES"}:
+        raise card.place.error("DATA TYPE and NUMBER BACKSTRESSES need HARDENING=COMBINED.")
     if kind == "ISOTROPIC":
         return _isotropic(law, card)
     if cyclic:
@@ -38,7 +42,7 @@ def with_plasticity(law: VonMises, card: Card, cyclic: Card | None, for_abaqus: 
         start, backstresses = _straight_line(card)
     elif card.choice("DATATYPE") == "PARAMETERS":
         start, *rest = columns(card, 2 * count, 1 + 2 * count)
-        demand(card, np.array([curve.y for curve in rest]) >= 0, "C and gamma must not be negative")
+        require(card, [curve.y >= 0 for curve in rest], "C and gamma must not be negative")
         backstresses = tuple(map(Backstress, rest[::2], rest[1::2]))
     elif card.choice("DATATYPE") == "STABILIZED":
         start, backstresses = _stabilized(card, count)
@@ -79,7 +83,7 @@ def _half_cycle(
 ) -> tuple[Curve, tuple[Backstress, ...]]:
     """A tensile curve. The backstress is its stress less the radius of the yield surface."""
     temperatures, curves = flow_curves(card)
-    demand(card, np.array([c.x[0] == 0 for c in curves]), "each curve must start at zero strain")
+    require(card, [curve.x[0] == 0 for curve in curves], "each curve must start at zero strain")
     start = Curve.through(temperatures, [curve.y[0] for curve in curves])
     isotropic = replace(isotropic, yield_stress=isotropic.yield_stress or start)
     fits = [
@@ -102,9 +106,9 @@ def _stabilized(card: Card, count: int) -> tuple[Curve, tuple[Backstress, ...]]:
         found = []
         for loop in loops:
             rising = np.r_[loop.x[0] == 0, len(loop.x) > 1, np.diff(loop.x) > 0]
-            demand(card, rising, "plastic strains must rise from 0 in each cycle")
+            require(card, rising, "plastic strains must rise from 0 in each cycle")
             radius = np.full(len(loop.x), loop.y[[0, -1]].mean())
-            demand(card, radius > 0, "a cycle's first and last stress must add up to above 0")
+            require(card, radius > 0, "a cycle's first and last stress must add up to above 0")
             found.append((radius[0], _fit(card, loop, radius, count, cycle=True)))
         radii.append(np.mean([radius for radius, _ in found]))
         fits.append(np.mean([fit for _, fit in found], axis=0))

@@ -1,18 +1,15 @@
 """The materials and sections of a deck."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Ints
 from romnet.errors import InputError
-from romnet.fem.curve import Curve
 from romnet.formats.deck.cards import Card, key
 from romnet.formats.deck.materials.hardening import with_plasticity
-from romnet.formats.deck.materials.property_tables import columns, demand
-from romnet.formats.deck.mesh.deck_mesh import Model
-from romnet.formats.deck.mesh.lookup import unknown
+from romnet.formats.deck.materials.property_tables import columns, require, tabulated
+from romnet.formats.deck.mesh.deck_mesh import ModelData
 from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import Norton, VonMises
 
@@ -20,7 +17,7 @@ _LAWS = ("ELASTIC", "PLASTIC", "CYCLICHARDENING", "CREEP", "EXPANSION", "DENSITY
 Laws = dict[str, Card]
 
 
-def read_materials(model: Model) -> tuple[tuple[Material, ...], Ints, float]:
+def read_materials(model: ModelData) -> tuple[tuple[Material, ...], Ints, float]:
     """The materials in use, the one of each element, and the m of their creep, A s^n t^m."""
     defined = _gather(model)
     used: dict[str, int] = {}
@@ -28,7 +25,7 @@ def read_materials(model: Model) -> tuple[tuple[Material, ...], Ints, float]:
     for scope, card in model.each("SOLIDSECTION"):
         if (name := key(card.required("MATERIAL"))) not in defined:
             known = [laws["MATERIAL"].options["NAME"] for laws in defined.values()]
-            raise unknown(card.place, "material", card.options["MATERIAL"], known)
+            raise card.place.unknown("material", card.options["MATERIAL"], known)
         elements = model.elements.find(scope.name, card.required("ELSET"), card.place)
         assigned[elements] = used.setdefault(name, len(used))
     if len(bare := model.mesh.element_ids[assigned < 0]):
@@ -49,13 +46,13 @@ def read_materials(model: Model) -> tuple[tuple[Material, ...], Ints, float]:
     return materials, assigned, power
 
 
-def _refuse_abaqus_creep(model: Model, laws: Laws) -> None:
-    """The same lines are other laws in Abaqus than in CalculiX, whose law romnet has."""
+def _refuse_abaqus_creep(model: ModelData, laws: Laws) -> None:
+    """romnet has CalculiX's creep law. Abaqus reads the same card as another law."""
     if not (card := laws.get("CREEP")):
         return
     law = card.choice("LAW", "STRAIN" if model.for_abaqus else "NORTON")
     exported = any("SHARE" in note.options for _, note in model.each("ROMNET"))
-    if law != "NORTON" and "PLASTIC" in laws and not exported:  # 0.1.0 wrote LAW=TIME for Norton
+    if law != "NORTON" and "PLASTIC" in laws and not exported:  # 0.1.0 exported Norton as LAW=TIME
         raise card.place.error(
             "Abaqus creeps below the yield stress too, but with *PLASTIC romnet creeps only by "
             "the stress beyond it, as CalculiX does. Remove *PLASTIC, or write LAW=NORTON if "
@@ -68,7 +65,7 @@ def _refuse_abaqus_creep(model: Model, laws: Laws) -> None:
         )
 
 
-def _gather(model: Model) -> dict[str, Laws]:
+def _gather(model: ModelData) -> dict[str, Laws]:
     defined: dict[str, Laws] = {}
     laws: Laws | None = None
     for _, card in model.each("MATERIAL", "ROMNET", *_LAWS):
@@ -89,55 +86,38 @@ def _material(laws: Laws, for_abaqus: bool) -> Material:
     if "ELASTIC" not in laws:
         raise laws["MATERIAL"].place.error(f"the material {name} has no *ELASTIC. Add one.")
     young, poisson = columns(laws["ELASTIC"], 1, 2)
-    demand(laws["ELASTIC"], young.y > 0, "Young's modulus must be above 0")
+    require(laws["ELASTIC"], young.y > 0, "Young's modulus must be above 0")
     inside = (poisson.y > -1) & (poisson.y < 0.5)
-    demand(laws["ELASTIC"], inside, "Poisson's ratio must lie between -1 and 0.5")
+    require(laws["ELASTIC"], inside, "Poisson's ratio must lie between -1 and 0.5")
     law = VonMises(young_modulus=young, poisson_ratio=poisson)
-    material = Material(name=name, law=law)
-    tables = [young]
+    density = expansion = strain = None
     if card := laws.get("DENSITY"):
         (density,) = columns(card, 1, 1)
-        demand(card, density.y >= 0, "the density must not be negative")
-        material = replace(material, density=density)
+        require(card, density.y >= 0, "the density must not be negative")
     if card := laws.get("EXPANSION"):
-        tables += columns(card, 1, 1)
-        datum = card.place.number(card.options.get("ZERO", ""))
-        material = replace(material, expansion=Expansion("secant", tables[-1], datum))
-    if "PLASTIC" in laws:
-        law = with_plasticity(law, laws["PLASTIC"], laws.get("CYCLICHARDENING"), for_abaqus)
-        tables += [law.yield_stress] if law.yield_stress else []
-    elif card := laws.get("CYCLICHARDENING"):
-        raise card.place.error("this needs *PLASTIC, HARDENING=COMBINED in its material.")
+        expansion = Expansion("secant", columns(card, 1, 1)[0], card.number("ZERO"))
+    law = with_plasticity(law, laws.get("PLASTIC"), laws.get("CYCLICHARDENING"), for_abaqus)
     if card := laws.get("CREEP"):
-        norton = _norton(card)
-        law = replace(law, norton=norton)
-        tables.append(norton.exponent)
+        law = replace(law, norton=_norton(card))
     if card := laws.get("ROMNET"):
         strain = card.place.number(card.required("FAILURESTRAIN"))
-        demand(card, np.array(strain > 0), "the failure strain must be above 0")
-        material = replace(material, failure_strain=strain)
-    spans = [curve.x for curve in tables if len(curve.x) > 1]
-    return replace(
-        material,
+        require(card, strain > 0, "the failure strain must be above 0")
+    tables = young, law.yield_stress, expansion and expansion.curve, law.norton and law.norton.drag
+    spans = [curve.x for curve in tables if curve and len(curve.x) > 1]
+    return Material(
+        name=name,
         law=law,
+        expansion=expansion,
+        density=density,
+        failure_strain=strain,
         coldest=max((float(x[0]) for x in spans), default=-np.inf),
         hottest=min((float(x[-1]) for x in spans), default=np.inf),
     )
 
 
 def _norton(card: Card) -> Norton:
-    """A deck interpolates A and n in temperature, romnet the drag A^(-1/n): so add points."""
+    """A deck is linear in A and n, romnet in the drag A^(-1/n). Added temperatures bridge that."""
     factor, exponent, _ = columns(card, 2, 3)
-    demand(card, (factor.y > 0) & (exponent.y >= 1), "A must be above 0 and n at least 1")
+    require(card, (factor.y > 0) & (exponent.y >= 1), "A must be above 0 and n at least 1")
     drag = tabulated(lambda t: factor(t) ** (-1 / exponent(t)), factor.x, 1e-3 / exponent.y.max())
     return Norton(drag, exponent)
-
-
-def tabulated(function: Callable[[Floats], Floats], x: Floats, tolerance: float) -> Curve:
-    """Halve the intervals of `x` until straight lines follow `function` to a relative tolerance."""
-    for _ in range(12):
-        y, middles = function(x), (x[:-1] + x[1:]) / 2
-        size = np.maximum(abs(y[:-1]), abs(y[1:]))
-        coarse = abs(function(middles) - (y[:-1] + y[1:]) / 2) > tolerance * size
-        x = np.union1d(x, middles[coarse])
-    return Curve.through(x, function(x))

@@ -1,22 +1,24 @@
-"""Parts and their instances: which cards belong to which body, and where the body stands."""
+"""Parts and their instances: the cards of each body, and coordinate systems."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
 
-from romnet.arrays import Floats
+from romnet.arrays import Bools, Floats
 from romnet.formats.deck.cards import Card, Place, key
+
+GLOBAL_SYSTEM: tuple[Floats, Floats] = np.zeros(3), np.eye(3)  # the origin and the axes
 
 
 @dataclass(eq=False)
-class TrainingRange:
+class Scope:
     """An instance or, with no name, the rest of the deck. It has its own numbers and names."""
 
     name: str
     cards: list[Card]
-    rotation: Floats = field(default_factory=lambda: np.eye(3))
-    shift: Floats = field(default_factory=lambda: np.zeros(3))
+    shift: Floats
+    rotation: Floats
 
     def qualified(self, name: str) -> str:
         return f"{self.name}.{name}" if self.name else name
@@ -25,11 +27,11 @@ class TrainingRange:
         return xyz @ self.rotation.T + self.shift
 
 
-def split_scopes(cards: list[Card]) -> list[TrainingRange]:
+def split_scopes(cards: list[Card]) -> list[Scope]:
     """The instances in their order, then the rest."""
     parts: dict[str, list[Card]] = {}
-    instances: dict[str, TrainingRange] = {}
-    rest = TrainingRange("", [])
+    instances: dict[str, Scope] = {}
+    rest = Scope("", [], *GLOBAL_SYSTEM)
     current, opened = rest.cards, None
     for card in cards:
         if card.keyword in ("PART", "INSTANCE"):
@@ -42,7 +44,7 @@ def split_scopes(cards: list[Card]) -> list[TrainingRange]:
                 current = parts[key(name)] = []
             elif (part := key(card.required("PART"))) in parts:
                 current = list(parts[part])
-                instances[key(name)] = TrainingRange(name, current, *_placement(card))
+                instances[key(name)] = Scope(name, current, *_placement(card))
             else:
                 raise card.place.error(f"no *PART above is named {card.options['PART']}.")
         elif card.keyword in ("ENDPART", "ENDINSTANCE"):
@@ -63,12 +65,22 @@ def _placement(card: Card) -> tuple[Floats, Floats]:
         raise card.place.error("*INSTANCE takes a line of 3 numbers, then one of 7.")
     shift = rows[0, :3] if len(rows) else np.zeros(3)
     if len(rows) < 2 or rows[1, 6] == 0:
-        return np.eye(3), shift
+        return shift, np.eye(3)
     start, axis = rows[1, :3], unit(rows[1, 3:6] - rows[1, :3], card.place)
-    rotation = scipy.spatial.transform.Rotation.from_rotvec(
-        axis * rows[1, 6], degrees=True
-    ).as_matrix()
-    return rotation, rotation @ (shift - start) + start
+    rotation = scipy.spatial.transform.Rotation.from_rotvec(axis * rows[1, 6], degrees=True)
+    return rotation.as_matrix() @ (shift - start) + start, rotation.as_matrix()
+
+
+def coordinate_system(card: Card) -> tuple[Floats, Floats]:
+    """The origin and axes in which the nodes after a *SYSTEM are given."""
+    rows = card.numbers(1, 6)
+    origin = rows[0, :3] if len(rows) else np.zeros(3)
+    if not len(rows) or len(next(card.rows())[1]) <= 3:
+        return origin, np.eye(3)
+    x = rows[0, 3:] - origin
+    if len(rows) > 1:
+        return origin, axes(x, rows[1, :3] - origin, card.place)
+    return origin, axes(x * [1, 1, 0], np.cross([0, 0, 1], x), card.place)
 
 
 def two_points(card: Card) -> Floats:
@@ -87,3 +99,15 @@ def axes(x: Floats, in_plane: Floats, place: Place) -> Floats:
     """Three unit vectors as rows: the first along `x`, the second towards `in_plane`."""
     x, z = unit(x, place), unit(np.cross(x, in_plane), place)
     return np.array([x, np.cross(z, x), z])
+
+
+def cylindrical_axes(points: Floats, axis: Floats, tolerance: float) -> tuple[Floats, Bools]:
+    """Radial, tangential and axial unit vectors, (3, points, 3), about `axis` through the origin.
+
+    Also which points lie on the axis, within `tolerance`. Those get an arbitrary radial direction.
+    """
+    around = np.cross(axis, points)
+    on_axis = np.linalg.norm(around, axis=1) <= tolerance
+    around[on_axis] = np.cross(axis, np.eye(3)[abs(axis).argmin()])
+    around /= np.linalg.norm(around, axis=1, keepdims=True)
+    return np.stack([np.cross(around, axis), around, np.broadcast_to(axis, around.shape)]), on_axis

@@ -11,23 +11,24 @@ from romnet.errors import InputError
 from romnet.fem.mesh import Block, Integration, Mesh
 from romnet.fem.shapes import SHAPES
 from romnet.formats.deck.cards import Card, Place, key
-from romnet.formats.deck.keywords import MESH_MAKERS, only_abaqus_knows
-from romnet.formats.deck.mesh.assembly import TrainingRange, split_scopes
+from romnet.formats.deck.keywords import MESH_GENERATORS, only_abaqus_knows
+from romnet.formats.deck.mesh.assembly import GLOBAL_SYSTEM, Scope, coordinate_system, split_scopes
 from romnet.formats.deck.mesh.listings import (
     connectivity,
-    coordinate_system,
     made_unique,
     node_numbers,
     other_elements,
     solid_kind,
 )
-from romnet.formats.deck.mesh.lookup import MISSING, NONE, Register, unknown
+from romnet.formats.deck.mesh.lookup import EMPTY, MISSING, Numbering
 
 
-class Model:
+class ModelData:
+    """Abaqus's name for what stands above the steps: nodes, elements, sets and surfaces."""
+
     def __init__(self, path: Path, cards: list[Card]) -> None:
         for card in cards:
-            if card.keyword in MESH_MAKERS or (
+            if card.keyword in MESH_GENERATORS or (
                 card.keyword == "NODE" and card.choice("SYSTEM", "R") != "R"
             ):
                 raise card.place.error(
@@ -35,23 +36,23 @@ class Model:
                     "Write the deck with every node and element listed, in x, y and z."
                 )
         self.path = path
-        self.for_abaqus = any(map(only_abaqus_knows, cards))  # decides where the programs differ
+        self.for_abaqus = any(map(only_abaqus_knows, cards))  # or else CalculiX's meanings hold
         self.scopes = split_scopes(cards)
-        self.nodes, self.elements = Register("node"), Register("element")
+        self.nodes, self.elements = Numbering("node", "NSET"), Numbering("element", "ELSET")
         self._faces: dict[str, Ints] = {}  # by key
         self._surface_nodes: dict[str, Ints] = {}  # of surfaces with TYPE=NODE
-        self._others: list[Ints] = []  # the nodes of the elements that count on after the solids
+        self._others: list[Ints] = []  # the nodes of each shell or beam, indexed after the solids
         self.mesh = Mesh(*self._read_nodes(), self._read_elements())
         self._read_sets()
         self._read_surfaces()
 
-    def each(self, *keywords: str) -> Iterator[tuple[TrainingRange, Card]]:
+    def each(self, *keywords: str) -> Iterator[tuple[Scope, Card]]:
         for scope in self.scopes:
             yield from ((scope, card) for card in scope.cards if card.keyword in keywords)
 
     def faces(self, name: str, place: Place) -> Ints:
         if key(name) not in self._faces:
-            raise unknown(place, "surface", name, self.mesh.surfaces)
+            raise place.unknown("surface", name, self.mesh.surfaces)
         if not len(faces := self._faces[key(name)]):
             raise place.error(f"the surface {name} has no faces of solids. Give it some.")
         return faces
@@ -75,68 +76,59 @@ class Model:
         numbers, count = [], 0
         points: list[Floats] = [np.empty((0, 3))]
         for scope in self.scopes:
-            cards, ids = [], []
-            rows: list[Ints] = []
-            origin: Floats = np.zeros(3)
-            frame: Floats = np.eye(3)
+            cards: dict[Card, tuple[Ints, Ints]] = {}
+            origin, frame = GLOBAL_SYSTEM
             for card in scope.cards:
                 if card.keyword == "SYSTEM":
                     origin, frame = coordinate_system(card)
                 elif card.keyword == "NODE":
                     table = card.numbers(1, 7)  # a shell's normal may follow the position
-                    ids.append(node_numbers(card, table))
+                    rows = np.arange(count, count := count + len(table))
+                    cards[card] = node_numbers(card, table), rows
                     points.append(scope.placed(table[:, 1:4] @ frame + origin))
-                    rows.append(np.arange(count, count := count + len(table)))
-                    cards.append(card)
-                    if name := card.options.get("NSET"):
-                        self.nodes.add(scope.qualified(name), rows[-1])
-            self.nodes.enter(scope, cards, ids, rows)
-            numbers.append(np.concatenate([NONE, *ids]))
+            self.nodes.enter(scope, cards)
+            numbers.append(np.concatenate([EMPTY, *(ids for ids, _ in cards.values())]))
         return made_unique(numbers, list(range(len(numbers)))), np.concatenate(points)
 
     def _read_elements(self) -> tuple[Block, ...]:
-        found: list[tuple[TrainingRange, Card, Ints]] = []
-        groups: dict[tuple[str, Integration], list[int]] = {}
+        tables: dict[tuple[Scope, Card], Ints] = {}  # each element's number, then its nodes
+        groups: dict[tuple[str, Integration], list[tuple[Scope, Card]]] = {}  # one for each block
         for scope, card in self.each("ELEMENT"):
             kind = solid_kind(card)
             table = connectivity(card, SHAPES[kind[0]].size) if kind else other_elements(card)
+            tables[scope, card] = table
             if kind and len(table):
-                groups.setdefault(kind, []).append(len(found))
-            found.append((scope, card, table))
+                groups.setdefault(kind, []).append((scope, card))
         if not groups:
-            types = ", ".join(sorted({card.choice("TYPE") for _, card, _ in found}))
+            types = ", ".join(sorted({card.choice("TYPE") for _, card in tables}))
             raise InputError(
                 f"{self.path} has no solid elements{f', only {types}' if types else ''}. "
                 "romnet needs a deck with C3D4, C3D6, C3D8, C3D10, C3D15 or C3D20 elements."
             )
-        order = [index for members in groups.values() for index in members]
-        others = sorted(set(range(len(found))) - set(order))
-        rows, count = [NONE] * len(found), 0
-        for index in order + others:
-            rows[index] = np.arange(count, count := count + len(found[index][2]))
-        for scope, _, table in (found[index] for index in others):
-            self._others += [row[row >= 0] for row in self.nodes.rows(scope.name, table[:, 1:])]
+        solids = [item for group in groups.values() for item in group]
+        rows, count = {}, 0
+        for item in solids:
+            rows[item] = np.arange(count, count := count + len(tables[item]))
+        for (scope, card), table in tables.items():
+            if (scope, card) not in rows:
+                rows[scope, card] = np.arange(count, count := count + len(table))
+                self._others += [row[row >= 0] for row in self.nodes.rows(scope.name, table[:, 1:])]
         for scope in self.scopes:
-            own = [index for index, item in enumerate(found) if item[0] is scope]
-            cards, numbers = [found[i][1] for i in own], [found[i][2][:, 0] for i in own]
-            self.elements.enter(scope, cards, numbers, [rows[i] for i in own])
-        for (scope, card, _), members in zip(found, rows, strict=True):
-            if name := card.options.get("ELSET"):
-                self.elements.add(scope.qualified(name), members)
-        ids = made_unique(
-            [found[i][2][:, 0] for i in order], [self.scopes.index(found[i][0]) for i in order]
-        )
+            own = [card for card in scope.cards if card.keyword == "ELEMENT"]
+            self.elements.enter(scope, {c: (tables[scope, c][:, 0], rows[scope, c]) for c in own})
+        instances = [self.scopes.index(scope) for scope, _ in solids]
+        ids = made_unique([tables[item][:, 0] for item in solids], instances)
         return tuple(
             Block(
                 kind,
-                ids[np.concatenate([rows[i] for i in group])],
-                np.concatenate([self._node_rows(*found[i]) for i in group]),
+                ids[np.concatenate([rows[item] for item in group])],
+                np.concatenate([self._node_rows(*item, tables[item]) for item in group]),
                 integration,
             )
             for (kind, integration), group in groups.items()
         )
 
-    def _node_rows(self, scope: TrainingRange, card: Card, table: Ints) -> Ints:
+    def _node_rows(self, scope: Scope, card: Card, table: Ints) -> Ints:
         rows = self.nodes.rows(scope.name, table[:, 1:])
         if (rows == MISSING).any():
             element, corner = np.argwhere(rows == MISSING)[0]
@@ -159,11 +151,11 @@ class Model:
         for name in self.elements.written.values():
             members = self.elements.members(name)
             if len(members) and members[0] >= count:
-                self._add_skin_group(name, [self._others[index - count] for index in members])
+                self._add_boundary_group(name, [self._others[index - count] for index in members])
             else:
                 self.mesh.element_sets[name] = members[members < count]
 
-    def _add_skin_group(self, name: str, elements: list[Ints]) -> None:
+    def _add_boundary_group(self, name: str, elements: list[Ints]) -> None:
         """Gmsh writes a group of faces as plane elements, and a group of edges as trusses."""
         nodes = np.unique(np.concatenate(elements))
         faces, wanted = self._faces_within(nodes), {frozenset(row.tolist()) for row in elements}
@@ -182,16 +174,14 @@ class Model:
             name = written.setdefault(key(name), name)
             if card.choice("TYPE") == "NODE":
                 found = [self.nodes.target(scope.name, row[0], at) for at, row in card.rows()]
-                nodes = np.unique(
-                    np.concatenate([self._surface_nodes.get(key(name), NONE), *found])
-                )
-                self._surface_nodes[key(name)] = nodes
+                found.append(self._surface_nodes.get(key(name), EMPTY))
+                nodes = self._surface_nodes[key(name)] = np.unique(np.concatenate(found))
                 parts = [self._faces_within(nodes)]
             elif card.choice("TYPE", "ELEMENT") == "ELEMENT" and "COMBINE" not in card.options:
                 parts = [self._listed_faces(scope, *row) for row in card.rows()]
             else:
                 continue
-            earlier = self._faces.get(key(name), NONE.reshape(0, 2))
+            earlier = self._faces.get(key(name), EMPTY.reshape(0, 2))
             faces = np.unique(np.concatenate([earlier, *parts]), axis=0)
             self._faces[key(name)] = faces
             if len(faces) or key(name) not in self._surface_nodes:
@@ -199,7 +189,7 @@ class Model:
             else:
                 self.mesh.node_sets.setdefault(name, self._surface_nodes[key(name)])
 
-    def _listed_faces(self, scope: TrainingRange, place: Place, fields: list[str]) -> Ints:
+    def _listed_faces(self, scope: Scope, place: Place, fields: list[str]) -> Ints:
         """With no label, the free faces of the elements; with no elements either, all of them."""
         if not fields[0]:
             return self.mesh.skin
@@ -210,6 +200,7 @@ class Model:
         return self.sides(elements, key(fields[1]), place)
 
     def _faces_within(self, nodes: Ints) -> Ints:
+        """The outer faces that lie wholly on these nodes. Quicker than finding all outer faces."""
         inside = np.zeros(len(self.mesh.xyz), dtype=bool)
         inside[nodes] = True
         found, start = [], 0

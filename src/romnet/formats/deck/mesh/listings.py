@@ -7,24 +7,11 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.fem.mesh import Integration
 from romnet.formats.deck.cards import LARGEST_NUMBER, Card, key
-from romnet.formats.deck.mesh.assembly import axes
-from romnet.formats.deck.mesh.lookup import NONE
+from romnet.formats.deck.mesh.lookup import EMPTY
 
 _KINDS = {4: "tet4", 10: "tet10", 8: "hex8", 20: "hex20", 6: "wedge6", 15: "wedge15"}
 _SOLID = re.compile(r"(?:C|DC|DCC|AC|F)3D(\d+)([A-UW-Z]*)")
 _OTHER_SOLID = re.compile(r"C3D|DC3D|SC[68]|CSS8|COH3D|GK3D")
-
-
-def coordinate_system(card: Card) -> tuple[Floats, Floats]:
-    """The origin and axes in which the nodes after a *SYSTEM are given."""
-    rows = card.numbers(1, 6)
-    origin = rows[0, :3] if len(rows) else np.zeros(3)
-    if not len(rows) or len(next(card.rows())[1]) <= 3:
-        return origin, np.eye(3)
-    x = rows[0, 3:] - origin
-    if len(rows) > 1:
-        return origin, axes(x, rows[1, :3] - origin, card.place)
-    return origin, axes(x * [1, 1, 0], np.cross([0, 0, 1], x), card.place)
 
 
 def node_numbers(card: Card, table: Floats) -> Ints:
@@ -45,7 +32,7 @@ def solid_kind(card: Card) -> tuple[str, Integration] | None:
     """None for shells, beams and the like, which are no part of the mesh."""
     name = key(card.required("TYPE"))
     if (match := _SOLID.fullmatch(name)) and (size := int(match[1])) in _KINDS:
-        if size == 20 and not match[2].startswith("H"):  # the hybrid one must not lock
+        if size == 20 and not match[2].startswith("H"):  # C3D20H gets the rule that never locks
             return "hex20", "reduced" if match[2].startswith("R") else "full"
         return _KINDS[size], "default"
     if _OTHER_SOLID.match(name):
@@ -59,7 +46,7 @@ def connectivity(card: Card, size: int) -> Ints:
     """(elements, 1 + size). An element may run over several lines, but starts on its own."""
     if (values := card.integers()) is None:
         lines = [[*map(place.whole, filter(None, fields)), -1] for place, fields in card.rows()]
-        values = np.concatenate([NONE, *lines])
+        values = np.concatenate([EMPTY, *lines])
     (ends,) = np.nonzero(values < 0)
     ends = ends - np.arange(len(ends))  # how many numbers there are up to the end of each line
     ends = ends[np.diff(ends, prepend=0) > 0]

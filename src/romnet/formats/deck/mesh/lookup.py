@@ -1,39 +1,39 @@
 """From the numbers and set names in a deck to rows of the mesh."""
 
-import difflib
 import warnings
-from collections.abc import Iterable
 
 import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.formats.deck.cards import Card, Place, key
-from romnet.formats.deck.mesh.assembly import TrainingRange
+from romnet.formats.deck.mesh.assembly import Scope
 
 MISSING = -1
-NONE: Ints = np.empty(0, dtype=np.int64)
+EMPTY: Ints = np.empty(0, dtype=np.int64)
 
 
-class Register:
+class Numbering:
     """The nodes or the elements of a deck: their numbers in each scope, and their sets."""
 
-    def __init__(self, noun: str) -> None:
-        self.noun = noun
+    def __init__(self, noun: str, set_keyword: str) -> None:
+        self.noun, self._set_keyword = noun, set_keyword
         self.written: dict[str, str] = {}  # set names as first written, by key
         self._sets: dict[str, list[Ints]] = {}
         self._numbers: dict[str, tuple[Ints, Ints]] = {}  # by scope: sorted numbers, their rows
 
-    def enter(
-        self, scope: TrainingRange, cards: list[Card], ids: list[Ints], rows: list[Ints]
-    ) -> None:
-        numbers = np.concatenate([NONE, *ids])
+    def enter(self, scope: Scope, cards: dict[Card, tuple[Ints, Ints]]) -> None:
+        """A scope's *NODE or *ELEMENT cards, each with its numbers and their rows in the mesh."""
+        numbers, rows = np.hstack([(EMPTY, EMPTY), *cards.values()])
         order = np.argsort(numbers, kind="stable")
         if len(again := order[1:][np.diff(numbers[order]) == 0]):
-            card = cards[np.searchsorted(np.cumsum([len(i) for i in ids]), again[0], "right")]
+            card = next(card for card, (_, own) in cards.items() if rows[again[0]] in own)
             raise card.place.error(
                 f"{self.noun} {numbers[again[0]]} is defined twice. Remove or renumber one."
             )
-        self._numbers[key(scope.name)] = numbers[order], np.concatenate([NONE, *rows])[order]
+        self._numbers[key(scope.name)] = numbers[order], rows[order]
+        for card, (_, own) in cards.items():
+            if name := card.options.get(self._set_keyword):
+                self.add(scope.qualified(name), own)
 
     def rows(self, scope: str, ids: Ints) -> Ints:
         numbers, rows = self._numbers[key(scope)]
@@ -67,43 +67,41 @@ class Register:
             if rows[0] == MISSING:
                 raise place.error(f"{self.noun} {name} is not defined. Check the number.")
             return rows
-        raise unknown(place, f"{self.noun} set", name, self.written.values())
+        raise place.unknown(f"{self.noun} set", name, self.written.values())
 
     def target(self, scope: str, word: str, place: Place) -> Ints:
-        """`find` for a data line, where a number goes before a set that is named like it."""
+        """As `find`, for a data line: there, 7 means node or element 7 before a set named 7."""
         if word.isdecimal():
             rows = self.rows(scope, np.array([place.whole(word)]))
             if rows[0] != MISSING:
                 return rows
         return self.find(scope, word, place)
 
-    def targets(
-        self, scope: TrainingRange, card: Card, fewest: int, most: int
-    ) -> tuple[Ints, Floats]:
+    def targets(self, scope: Scope, card: Card, fewest: int, most: int) -> tuple[Ints, Floats]:
         """For lines of a number or set, then values: the rows named, and the values of each."""
-        if (table := card.plain(1 + fewest, 1 + most)) is not None:
+        if (table := card.regular_table(1 + fewest, 1 + most)) is not None:
             ids = table[:, 0].clip(-1, 2**62).astype(np.int64)
             rows = self.rows(scope.name, ids)
             if (ids == table[:, 0]).all() and (rows != MISSING).all():
                 return rows, table[:, 1:]
-        found, values = [NONE], [[0.0] * most]
+        found, values = [EMPTY], [[0.0] * most]
         for place, (word, *fields) in card.rows():
             found.append(self.needed(scope, word, place))
             values.append(card.padded(place, fields, fewest, most))
         return np.concatenate(found), np.repeat(values, [len(rows) for rows in found], axis=0)
 
-    def needed(self, scope: TrainingRange, word: str, place: Place) -> Ints:
-        """`target`, where an empty set would make a card do nothing."""
+    def needed(self, scope: Scope, word: str, place: Place) -> Ints:
+        """As `target`, but refuses an empty set, with which the card would do nothing."""
         if not len(rows := self.target(scope.name, word, place)):
             raise place.error(f"the {self.noun} set {word} is empty. Fill it or remove this line.")
         return rows
 
-    def listed(self, scope: TrainingRange, card: Card) -> Ints:
+    def listed(self, scope: Scope, card: Card) -> Ints:
         """The members of a *NSET or *ELSET."""
         owner = card.options.get("INSTANCE", scope.name)
         if key(owner) not in self._numbers:
-            raise unknown(card.place, "instance", owner, self._numbers)
-        found = [NONE]
+            raise card.place.unknown("instance", owner, self._numbers)
+        found = [EMPTY]
         if "GENERATE" in card.options:
             numbers, rows = self._numbers[key(owner)]
             for place, fields in card.rows():
@@ -125,9 +123,3 @@ class Register:
             message = f"{card.place}: left out {len(absent)} undefined {self.noun}s"
             warnings.warn(f"{message}, such as {absent[0]}.", stacklevel=1)
         return np.concatenate([*found, rows[rows != MISSING]])
-
-
-def unknown(place: Place, noun: str, name: str, known: Iterable[str]) -> Exception:
-    close = difflib.get_close_matches(name[:80], list(known), n=1)
-    advice = f"Did you mean {close[0]}?" if close else "Define it, or check the name."
-    return place.error(f"no {noun} is named {name[:80]!r}. {advice}")

@@ -11,70 +11,45 @@ from romnet.fem.conditions import Equations
 from romnet.fem.mesh import Mesh
 from romnet.fem.ties import cyclic, tie, without_gaps
 from romnet.formats.deck.cards import Card, Place
-from romnet.formats.deck.mesh.assembly import two_points, unit
-from romnet.formats.deck.mesh.deck_mesh import Model
+from romnet.formats.deck.mesh.assembly import Scope, two_points, unit
+from romnet.formats.deck.mesh.deck_mesh import ModelData
 
-_QUADRATIC_SHARE = 0.55  # CalculiX's triangles on a quadratic face, over those on a linear one
-
-
-def read_ties(model: Model) -> Iterator[Equations]:
-    for card, place, dependent, other in _pairs(model):
-        read = _cyclic if "CYCLICSYMMETRY" in card.options else _glued
-        yield read(model, card, place, dependent, other)
+_QUADRATIC_RATIO = 0.55  # the size of CalculiX's triangles on a quadratic face; 1 on a linear one
 
 
-def close_gaps(model: Model) -> None:
+def read_tie(model: ModelData, scope: Scope, card: Card, warn: bool = True) -> Iterator[Equations]:
+    """The equations of each pair of surfaces."""
+    rows = list(card.rows())
+    if not rows or any(len(fields) != 2 for _, fields in rows):
+        raise card.place.error("*TIE takes lines of the dependent surface, then the other.")
+    for place, fields in rows:
+        dependent, other = map(scope.qualified, fields)
+        nodes = model.surface_nodes(dependent, place)
+        if "CYCLICSYMMETRY" in card.options:
+            yield _cyclic(model, card, place, nodes, model.surface_nodes(other, place))
+            continue
+        faces = model.faces(other, place)
+        # How far a node may lie off the other surface, and beyond its edge.
+        if model.for_abaqus:
+            by_nodes = card.choice("TYPE") == "NODETOSURFACE" or model.lists_nodes(dependent)
+            tolerance, overhang = (0.05 if by_nodes else 0.1) * _diagonal(model.mesh, faces), None
+        else:
+            tolerance = overhang = 0.025 * _triangle_radius(model.mesh, faces)
+        if (stated := card.number("POSITIONTOLERANCE")) >= 1e-10:  # CalculiX's own limit
+            tolerance, warn = stated, False
+        yield tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang, warn=warn)
+
+
+def close_gaps(model: ModelData) -> None:
     """Move the tied nodes onto the other side, as both programs do unless ADJUST=NO."""
-    with suppress(InputError):  # `read_ties` reports it, unless a study replaces that tie
-        for card, place, dependent, other in _pairs(model):
+    with suppress(InputError):  # a faulty tie is reported when its equations are needed
+        for scope, card in model.each("TIE"):
             if "CYCLICSYMMETRY" not in card.options and card.choice("ADJUST") != "NO":
-                nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
-                tolerance, overhang = _reach(model, card, dependent, faces)
-                joint = tie(model.mesh, card.label, nodes, faces, tolerance, overhang=overhang)
-                model.mesh.xyz[:] = without_gaps(model.mesh, [joint]).xyz
+                for joint in read_tie(model, scope, card, warn=False):
+                    model.mesh.xyz[:] = without_gaps(model.mesh, [joint]).xyz
 
 
-def _pairs(model: Model) -> Iterator[tuple[Card, Place, str, str]]:
-    for scope, card in model.each("TIE"):
-        rows = list(card.rows())
-        if not rows or any(len(fields) != 2 for _, fields in rows):
-            raise card.place.error("*TIE takes lines of the dependent surface, then the other.")
-        for place, (dependent, other) in rows:
-            yield card, place, scope.qualified(dependent), scope.qualified(other)
-
-
-def _glued(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:
-    nodes, faces = model.surface_nodes(dependent, place), model.faces(other, place)
-    tolerance, overhang = _reach(model, card, dependent, faces)
-    warn = not _stated_tolerance(card)
-    return tie(
-        model.mesh,
-        card.label,
-        nodes,
-        faces,
-        tolerance,
-        overhang=overhang,
-        warn=warn,
-    )
-
-
-def _reach(model: Model, card: Card, dependent: str, faces: Ints) -> tuple[float, float | None]:
-    """How far a node may lie off the other side, and beyond its rim."""
-    if model.for_abaqus:
-        by_nodes = card.choice("TYPE") == "NODETOSURFACE" or model.lists_nodes(dependent)
-        default, overhang = (0.05 if by_nodes else 0.1) * _diagonal(model.mesh, faces), None
-    else:
-        default = overhang = 0.025 * _triangle_radius(model.mesh, faces)
-    return _stated_tolerance(card) or default, overhang
-
-
-def _stated_tolerance(card: Card) -> float | None:
-    given = card.place.number(card.options.get("POSITIONTOLERANCE", ""))
-    return given if given >= 1e-10 else None  # CalculiX's own limit
-
-
-def _cyclic(model: Model, card: Card, place: Place, dependent: str, other: str) -> Equations:
-    nodes, others = model.surface_nodes(dependent, place), model.surface_nodes(other, place)
+def _cyclic(model: ModelData, card: Card, place: Place, nodes: Ints, others: Ints) -> Equations:
     for _, sector in model.each("CYCLICSYMMETRYMODEL"):
         if sector.choice("TIE") in ("", card.choice("NAME")):
             a, b = two_points(sector)
@@ -99,5 +74,5 @@ def _triangle_radius(mesh: Mesh, faces: Ints) -> float:
         sides = mesh.xyz[nodes[:, [1, 2, 0]]] - mesh.xyz[nodes[:, :3]]
         twice_area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
         radii = twice_area / np.linalg.norm(sides, axis=2).sum(axis=1)
-        total += radii.sum() * (_QUADRATIC_SHARE if shape.quadratic else 1)
+        total += radii.sum() * (_QUADRATIC_RATIO if shape.quadratic else 1)
     return total / len(faces)

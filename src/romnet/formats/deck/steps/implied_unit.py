@@ -11,7 +11,7 @@ from romnet.formats.units import ABSOLUTE_ZERO, may_be_room_kelvin, room_unit, u
 
 _TEMPERATURE_COLUMN = {"ELASTIC": 2, "EXPANSION": 1, "DENSITY": 1}
 _SAMPLE = 1000  # lines of initial temperatures
-_UNIFORM = 15.0  # degrees over which they may spread, and still be the room's
+_UNIFORM = 15.0  # initial temperatures that differ by more are not room temperature
 
 
 def deck_unit(cards: list[Card]) -> str | None:
@@ -19,12 +19,12 @@ def deck_unit(cards: list[Card]) -> str | None:
     shown: set[str | None] = set()
     suggested: set[str | None] = set()
     for card in cards:
-        with suppress(InputError):  # whoever needs these numbers reports their faults
+        with suppress(InputError):  # the reader of that card reports the fault
             for value in _room_temperatures(card):
                 shown.add(room_unit(value))
                 suggested.add("K" if may_be_room_kelvin(value) else None)
             if card.keyword == "PHYSICALCONSTANTS" and card.options.get("ABSOLUTEZERO"):
-                zero = card.place.number(card.options["ABSOLUTEZERO"])
+                zero = card.number("ABSOLUTEZERO")
                 shown |= {unit for unit in "CKF" if abs(zero - ABSOLUTE_ZERO[unit]) < 1}
         if card.keyword == "HEADING":
             lines = [text for _, text in card.chunks]
@@ -35,7 +35,7 @@ def deck_unit(cards: list[Card]) -> str | None:
 
 
 def _room_temperatures(card: Card) -> Iterator[float]:
-    """What is as a rule the room's: the initial temperature, and where the tables start."""
+    """Values that are usually room temperature: the initial one, and where the tables start."""
     number = card.place.number
     if card.keyword == "INITIALCONDITIONS" and card.choice("TYPE") == "TEMPERATURE":
         values = [number(row[1]) for _, row in islice(card.rows(), _SAMPLE) if row[1:]]
@@ -47,4 +47,4 @@ def _room_temperatures(card: Card) -> Iterator[float]:
         if len(values) > 1:
             yield min(values)
         if "ZERO" in card.options:
-            yield number(card.options["ZERO"])
+            yield card.number("ZERO")

@@ -12,20 +12,20 @@ from romnet.fem.conditions import Gravity, Load, NodalForce, Pressure, Rotation
 from romnet.fem.curve import RAMP
 from romnet.formats.deck.cards import Card, Place, key
 from romnet.formats.deck.mesh.assembly import unit
-from romnet.formats.deck.mesh.deck_mesh import Model
-from romnet.formats.deck.mesh.lookup import NONE
+from romnet.formats.deck.mesh.deck_mesh import ModelData
+from romnet.formats.deck.mesh.lookup import EMPTY
 from romnet.formats.deck.steps.step_cards import Step
-from romnet.formats.deck.steps.step_values import gather, summed
+from romnet.formats.deck.steps.step_values import Entries, gather, summed
 
 
 def read_loads(
-    model: Model, steps: list[Step], directions: Floats, has_mass: Bools
+    model: ModelData, steps: list[Step], directions: Floats, has_mass: Bools
 ) -> tuple[Load, ...]:
     # CalculiX takes *DSLOAD as *DLOAD. In Abaqus, OP=NEW on one leaves the other as it is.
     groups = [("DLOAD",), ("DSLOAD",)] if model.for_abaqus else [("DLOAD", "DSLOAD")]
-    spread = [load for group in groups for load in _Spread(model, has_mass).loads(steps, group)]
-    _refuse_double_spin(steps, [load for load in spread if isinstance(load, Rotation)])
-    return (*_forces(model, steps, directions), *spread)
+    loads = [one for group in groups for one in _Distributed(model, has_mass).loads(steps, group)]
+    _refuse_double_spin(steps, [load for load in loads if isinstance(load, Rotation)])
+    return (*_forces(model, steps, directions), *loads)
 
 
 def _refuse_double_spin(steps: list[Step], spins: list[Rotation]) -> None:
@@ -40,7 +40,7 @@ def _refuse_double_spin(steps: list[Step], spins: list[Rotation]) -> None:
             )
 
 
-def _forces(model: Model, steps: list[Step], directions: Floats) -> Iterator[NodalForce]:
+def _forces(model: ModelData, steps: list[Step], directions: Floats) -> Iterator[NodalForce]:
     def read(card: Card) -> tuple[Ints, Floats]:
         nodes, values = model.nodes.targets(model.scopes[-1], card, 2, 2)
         if not np.isin(values[:, 0], (1, 2, 3)).all():
@@ -55,10 +55,10 @@ def _forces(model: Model, steps: list[Step], directions: Floats) -> Iterator[Nod
         yield NodalForce(next(iter(entries)).label, nodes, vectors, term.amplitude)
 
 
-class _Spread:
+class _Distributed:
     """Distributed loads. A face's slot is 6 element + side; body loads count down from -1."""
 
-    def __init__(self, model: Model, has_mass: Bools) -> None:
+    def __init__(self, model: ModelData, has_mass: Bools) -> None:
         self.model, self.has_mass = model, has_mass
         self.slots: dict[tuple[object, ...], int] = {}
         self.bodies: list[Gravity | Rotation] = []  # of unit size
@@ -68,7 +68,7 @@ class _Spread:
         if self.model.for_abaqus:
             self._refuse_second_gravity(steps, entries)
 
-        def part(keep: int | None) -> dict[Card, tuple[Ints, Floats]]:
+        def part(keep: int | None) -> Entries:
             chosen = {c: s >= 0 if keep is None else s == keep for c, (s, _) in entries.items()}
             return {c: (s[chosen[c]], values[chosen[c]]) for c, (s, values) in entries.items()}
 
@@ -83,14 +83,12 @@ class _Spread:
                 else:
                     yield replace(body, speed_squared=size, amplitude=curve)
 
-    def _refuse_second_gravity(
-        self, steps: list[Step], entries: dict[Card, tuple[Ints, Floats]]
-    ) -> None:
+    def _refuse_second_gravity(self, steps: list[Step], entries: Entries) -> None:
         """CalculiX keeps a gravity for each set and direction, Abaqus a load for each type."""
         acting: set[Gravity] = set()
         for step in steps:
             cards = [card for card in step.cards if card in entries]
-            slots = np.concatenate([NONE, *(entries[card][0] for card in cards)])
+            slots = np.concatenate([EMPTY, *(entries[card][0] for card in cards)])
             bodies = [self.bodies[-1 - slot] for slot in slots[slots < 0]]
             own = {body for body in bodies if isinstance(body, Gravity)}
             if cards and cards[0].choice("OP") == "NEW":
@@ -104,7 +102,7 @@ class _Spread:
             acting |= own
 
     def _read(self, card: Card) -> tuple[Ints, Floats]:
-        model, slots, values = self.model, [NONE], [0.0]
+        model, slots, values = self.model, [EMPTY], [0.0]
         for place, fields in card.rows():
             if len(fields) < 3:
                 raise place.error(f"*{card.title} takes a set, a type of load and its size.")
@@ -126,8 +124,8 @@ class _Spread:
     def _body(self, card: Card, place: Place, target: str, numbers: Floats) -> int:
         """A body load replaces an earlier one on the same set, in the same direction or axis."""
         direction = unit(numbers[-3:], place)
-        foot = numbers[:3] - direction * (numbers[:3] @ direction)
-        name = (key(target), len(numbers), *direction.round(9), *foot.round(9))
+        nearest = numbers[:3] - direction * (numbers[:3] @ direction)  # to the origin, on the axis
+        name = (key(target), len(numbers), *direction.round(9), *nearest.round(9))
         if name not in self.slots:
             elements: Ints = np.arange(len(self.has_mass))
             if target:

@@ -11,14 +11,13 @@ from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
 from romnet.fem.curve import Curve
 from romnet.formats.deck.cards import Card, key
-from romnet.formats.deck.mesh.lookup import unknown
 from romnet.materials.material import Material
 from romnet.solid.problem import MOST_STEPS
 
-# A static step whose first increment is also its largest has fixed increments, if it has so many.
+# A static step keeps the deck's increments if they are all equal and at least this many.
 _FIXED_PARTS = 10
-_FIRST_PARTS = 4  # of a step, or of the rise of an amplitude, before they are refined
-# Of the first step: a sudden load rises in this time, since primary creep is fastest at time 0.
+_FIRST_PARTS = 4  # increments for a step, or for an amplitude's rise, before they are refined
+# A sudden load rises over this fraction of the first step, since creep is fastest at time 0.
 _INSTANT = 1e-9
 LOADS = ("BOUNDARY", "CLOAD", "DLOAD", "DSLOAD", "TEMPERATURE")
 _IN_STEPS_ONLY = ("STATIC", "VISCO", "ENDSTEP", *LOADS[1:])
@@ -28,7 +27,7 @@ _ABOVE_STEPS_ONLY = ("EQUATION", "TIE", "TRANSFORM", "MATERIAL", "SOLIDSECTION",
 @dataclass(frozen=True, eq=False)
 class Amplitude:
     curve: Curve  # against total time
-    lasting: bool  # defined in total time, so that it goes on in later steps
+    total_time: bool  # not defined in step time, so that it goes on in later steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +46,9 @@ class Step:
     share: float | None  # in an exported deck, the amplitude of the input field at the end
 
 
-def split_steps(path: Path, cards: list[Card]) -> list[tuple[list[Card], list[Card]]]:
-    """For each step: the *BOUNDARY cards above it, which only the first has, and its own."""
-    steps: list[tuple[list[Card], list[Card]]] = []
-    early: list[Card] = []
+def _split_steps(path: Path, cards: list[Card]) -> list[list[Card]]:
+    """The cards of each step, from its *STEP on."""
+    steps: list[list[Card]] = []
     inside = False
     for card in cards:
         if (inside and card.keyword in _ABOVE_STEPS_ONLY) or (steps and card.keyword == "EQUATION"):
@@ -60,17 +58,15 @@ def split_steps(path: Path, cards: list[Card]) -> list[tuple[list[Card], list[Ca
         if card.keyword == "STEP":
             if inside:
                 break
-            steps.append((early, [card]))
-            inside, early = True, []
+            steps.append([card])
+            inside = True
         elif inside:
-            steps[-1][1].append(card)
+            steps[-1].append(card)
             inside = card.keyword != "ENDSTEP"
-        elif card.keyword == "BOUNDARY" and not steps:
-            early.append(card)
-        elif card.keyword in (*_IN_STEPS_ONLY, "BOUNDARY"):
+        elif card.keyword in _IN_STEPS_ONLY or (card.keyword == "BOUNDARY" and steps):
             raise card.place.error(f"*{card.title} belongs between *STEP and *END STEP. Move it.")
     if inside:
-        raise steps[-1][1][0].place.error("this step has no *END STEP. Is the deck cut short?")
+        raise steps[-1][0].place.error("this step has no *END STEP. Is the deck cut short?")
     if not steps:
         raise InputError(
             f"{path} has no *STEP, so nothing to solve. Add one, or use it as the mesh of a study."
@@ -83,9 +79,11 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
     yields = any(material.law.yield_stress for material in materials)
     viscous = any(material.law.creeps for material in materials)
     steps: list[Step] = []
-    lasting: list[Curve] = []
+    ongoing: list[Curve] = []  # the amplitudes in total time of earlier steps
     start, count = 0.0, 0
-    for early, (opening, *inside) in split_steps(path, cards):
+    for opening, *inside in _split_steps(path, cards):
+        above = [] if steps else cards[: cards.index(opening)]
+        early = [card for card in above if card.keyword == "BOUNDARY"]
         own = early + inside
         procedures = [card for card in own if card.keyword in ("STATIC", "VISCO")]
         if len(procedures) != 1:
@@ -94,9 +92,9 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
         first, period, largest = _increments(procedure)
         loads = [card for card in own if card.keyword in LOADS]
         amplitudes = {c: _amplitude(c, named, start) for c in loads if "AMPLITUDE" in c.options}
-        curves = lasting + [amplitude.curve for amplitude in amplitudes.values()]
-        lasting += [amplitude.curve for amplitude in amplitudes.values() if amplitude.lasting]
-        shares = [c.place.number(c.options["SHARE"]) for c in own if "SHARE" in c.options]
+        curves = ongoing + [amplitude.curve for amplitude in amplitudes.values()]
+        ongoing += [one.curve for one in amplitudes.values() if one.total_time]
+        shares = [c.number("SHARE") for c in own if "SHARE" in c.options]
         visco = procedure.keyword == "VISCO"
         direct = procedure.choice("DIRECT", "NO") != "NO"
         sudden = opening.choice("AMPLITUDE", "STEP" if visco else "RAMP") == "STEP"
@@ -104,30 +102,31 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
         listed = _including(np.array([period]), np.concatenate([[period], *marks]))
         exported = bool(shares) and first == listed[0]
         even = not visco and first == largest <= period / _FIXED_PARTS * (1 + 1e-9)
+        creeping = visco and viscous
         if direct:
             grid = _grown(procedure, period, first, first, 1)
         elif exported:
             grid = listed
         else:
             largest = min(largest, period / _FIRST_PARTS)
-            if visco and viscous:
+            if creeping:
                 grid = _grown(procedure, period, min(first, period / 1000), largest, 2)
             elif yields and (loads or curves):
                 grid = _grown(procedure, period, max(first, period / 100), largest, 1.5)
             else:
                 grid = np.array([period])
-            corners = [curve.x - start for curve in curves]
-            grid = _including(grid, np.concatenate([listed, *corners]))
-            if yields or (visco and viscous):
-                grid = _following(grid, [replace(curve, x=curve.x - start) for curve in curves])
-            if sudden and visco and viscous and not start:
+            curves = [replace(curve, x=curve.x - start) for curve in curves]  # in step time
+            grid = _including(grid, np.concatenate([listed, *(curve.x for curve in curves)]))
+            if yields or creeping:
+                grid = _split_where_steep(grid, curves)
+            if sudden and creeping and not start:
                 grid = np.union1d(grid, _INSTANT * period)
         span = slice(count, count := count + len(grid))
         if count > MOST_STEPS or not np.diff(start + np.r_[0, grid]).all():
             raise _too_fine(procedure)
         open_steps = np.full(len(grid), not (direct or exported or even))
-        # A sudden load rises over the first increment. In parts, it would creep as under a ramp.
-        open_steps[0] &= not (sudden and visco and viscous)
+        # A sudden load rises over the first increment. Splitting that would make it a ramp.
+        open_steps[0] &= not (sudden and creeping)
         step = Step(
             opening=opening,
             cards=own,
@@ -147,6 +146,11 @@ def read_steps(path: Path, cards: list[Card], materials: tuple[Material, ...]) -
     return steps
 
 
+def all_times(steps: list[Step]) -> Floats:
+    """Zero, then the end of every increment."""
+    return np.concatenate([[0.0], *(step.times for step in steps)])
+
+
 def creep_clock(steps: list[Step], power: float) -> Curve:
     """The integral of t^power over the *VISCO steps.
 
@@ -156,11 +160,11 @@ def creep_clock(steps: list[Step], power: float) -> Curve:
         step.creeps * clock_gains(np.r_[step.start, step.times], power, step.direct)
         for step in steps
     ]
-    times = np.concatenate([[0.0], *(step.times for step in steps)])
-    return Curve.through(times, np.cumsum(np.concatenate([[0.0], *gains])))
+    return Curve.through(all_times(steps), np.cumsum(np.concatenate([[0.0], *gains])))
 
 
 def clock_gains(times: Floats, power: float, direct: bool) -> Floats:
+    """The integral of t^power over each increment."""
     if direct:
         return times[1:] ** power * np.diff(times)
     return np.diff(times ** (power + 1)) / (power + 1)
@@ -186,7 +190,7 @@ def _too_fine(card: Card) -> InputError:
 
 
 def _grown(card: Card, period: float, first: float, largest: float, growth: float) -> Floats:
-    """Two increments of `first`, then growing ones: CalculiX's own while it converges well."""
+    """Two increments of `first`, then growing ones: as CalculiX takes while it converges well."""
     if period > MOST_STEPS * largest:
         raise _too_fine(card)
     size = min(max(first, 1e-9 * period), largest)
@@ -198,7 +202,7 @@ def _grown(card: Card, period: float, first: float, largest: float, growth: floa
 
 
 def _including(grid: Floats, marks: Floats) -> Floats:
-    """Add the marks, which replace the points of the grid that they all but meet."""
+    """Add the times `marks`, and drop the points of the grid within a tenth increment of one."""
     period = grid[-1]
     marks = np.unique(marks[(marks > 1e-9 * period) & (marks < (1 - 1e-9) * period)])
     marks = np.r_[marks[np.diff(marks, prepend=0) > 1e-9 * period], period]
@@ -207,15 +211,14 @@ def _including(grid: Floats, marks: Floats) -> Floats:
     return np.union1d(grid[gap > 0.1 * np.diff(grid, prepend=0)], marks)
 
 
-def _following(grid: Floats, curves: list[Curve]) -> Floats:
+def _split_where_steep(grid: Floats, curves: list[Curve]) -> Floats:
     """Split the increments over which an amplitude moves by more than a quarter of its peak."""
     edges = np.r_[0, grid]
     parts = np.ones(len(grid), dtype=int)
     for curve in curves:
         if peak := abs(curve.y).max():
-            parts = np.maximum(
-                parts, np.ceil(_FIRST_PARTS * abs(np.diff(curve(edges))) / peak - 1e-6)
-            )
+            needed = np.ceil(_FIRST_PARTS * abs(np.diff(curve(edges))) / peak - 1e-6)
+            parts = np.maximum(parts, needed)
     pieces = zip(pairwise(edges), parts.astype(int), strict=True)
     return np.concatenate([np.linspace(*ends, count + 1)[1:] for ends, count in pieces])
 
@@ -235,7 +238,7 @@ def _by_name(cards: list[Card]) -> dict[tuple[str, str], Card]:
 def _named(load: Card, keyword: str, named: dict[tuple[str, str], Card]) -> Card:
     if (keyword, load.choice(keyword)) not in named:
         known = [card.options["NAME"] for card in named.values() if card.keyword == keyword]
-        raise unknown(load.place, f"*{keyword}", load.options[keyword], known)
+        raise load.place.unknown(f"*{keyword}", load.options[keyword], known)
     return named[keyword, load.choice(keyword)]
 
 
@@ -248,10 +251,10 @@ def _amplitude(load: Card, named: dict[tuple[str, str], Card], start: float) -> 
     values = _flat(card)
     if not len(values) or len(values) % 2 or (np.diff(values[::2]) < 0).any():
         raise card.place.error("*AMPLITUDE takes pairs of time and value, in the order of time.")
-    lasting = card.choice("TIME") == "TOTALTIME"
-    delay = load.place.number(load.options.get("TIMEDELAY", "")) + (0 if lasting else start)
-    x, y = (card.place.number(card.options.get(name, "")) for name in ("SHIFTX", "SHIFTY"))
-    return Amplitude(Curve.through(values[::2] + x + delay, values[1::2] + y), lasting)
+    total_time = card.choice("TIME") == "TOTALTIME"
+    delay = load.number("TIMEDELAY") + (0 if total_time else start)
+    times, factors = values[::2] + card.number("SHIFTX"), values[1::2] + card.number("SHIFTY")
+    return Amplitude(Curve.through(times + delay, factors), total_time)
 
 
 def _time_points(request: Card, named: dict[tuple[str, str], Card], start: float) -> Floats:

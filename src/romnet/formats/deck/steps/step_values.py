@@ -13,27 +13,27 @@ from romnet.arrays import Bools, Floats, Ints
 from romnet.fem.conditions import Scaled
 from romnet.fem.curve import Curve
 from romnet.formats.deck.cards import Card
-from romnet.formats.deck.steps.step_cards import Amplitude, Step
+from romnet.formats.deck.mesh.lookup import EMPTY
+from romnet.formats.deck.steps.step_cards import Amplitude, Step, all_times
 
-Term = tuple[Floats, Floats]  # a value a slot, and its factor at each time of a step
+Entries = Mapping[Card, tuple[Ints, Floats]]  # the slots that each card names, and their values
+Term = tuple[Floats, Floats]  # a value for each slot, and their factor at each time of a step
 
 
 @dataclass(frozen=True, eq=False)
-class Passage:
+class StepValues:
     """The values during one step."""
 
     step: Step
     terms: list[Term]
     given: Bools  # the slots that hold a value from a card
-    ramped: bool  # no amplitude is at work
+    ramped: bool  # no slot follows an amplitude
 
     def at(self, increment: int) -> Floats:
         return np.sum([values * factors[increment] for values, factors in self.terms], axis=0)
 
 
-def follow(
-    steps: list[Step], entries: Mapping[Card, tuple[Ints, Floats]], rest: Floats, *, add: bool
-) -> Iterator[Passage]:
+def follow(steps: list[Step], entries: Entries, rest: Floats, *, add: bool) -> Iterator[StepValues]:
     """Apply the slots and values of each card by CalculiX's rules.
 
     A value stays until a later step replaces it, or OP=NEW on a step's first card returns all to
@@ -72,22 +72,24 @@ def follow(
         terms = [(now * plain, 1 - step.ramp), (target * plain, step.ramp)]
         active = np.unique(driver[~plain]).tolist()
         terms += [(target * (driver == i), amplitudes[i].curve(step.times)) for i in active]
-        passage = Passage(step, terms, given, not active)
-        yield passage
-        now = passage.at(-1)
-        ended = np.isin(driver, [i for i in active if not amplitudes[i].lasting])
+        yield (during := StepValues(step, terms, given, not active))
+        now = during.at(-1)
+        ended = np.isin(driver, [i for i in active if not amplitudes[i].total_time])
         target[ended], driver[ended] = now[ended], 0
 
 
 def _same(one: Amplitude, other: Amplitude) -> bool:
-    return one.lasting == other.lasting and np.array_equal(
+    return one.total_time == other.total_time and np.array_equal(
         [one.curve.x, one.curve.y], [other.curve.x, other.curve.y]
     )
 
 
-def condensed(steps: list[Step], terms: Iterable[list[Term]], noise: float = 0) -> list[Scaled]:
-    """The fewest of the steps' vectors that give the same sums. Sums below `noise` are dropped."""
-    times = np.concatenate([[0.0], *(step.times for step in steps)])
+def separated(steps: list[Step], terms: Iterable[list[Term]], noise: float = 0) -> list[Scaled]:
+    """The terms of all steps as the fewest products of a vector and a function of time.
+
+    A pivoted QR factorisation picks independent vectors. Products below `noise` are dropped.
+    """
+    times = all_times(steps)
     factors: dict[bytes, Floats] = {}
     for step, own in zip(steps, terms, strict=True):
         for values, samples in own:
@@ -111,16 +113,21 @@ def condensed(steps: list[Step], terms: Iterable[list[Term]], noise: float = 0) 
 
 def gather(
     steps: list[Step], keywords: tuple[str, ...], read: Callable[[Card], tuple[Ints, Floats]]
-) -> dict[Card, tuple[Ints, Floats]]:
+) -> Entries:
     return {card: read(card) for step in steps for card in step.cards if card.keyword in keywords}
 
 
-def summed(
-    steps: list[Step], entries: dict[Card, tuple[Ints, Floats]]
-) -> Iterator[tuple[Ints, Scaled]]:
-    """Loads that start from nothing and add up: the slots of each term, and the term."""
-    slots = np.unique(np.concatenate([np.empty(0, int), *(own for own, _ in entries.values())]))
+def follow_from_zero(
+    steps: list[Step], entries: Entries, *, add: bool
+) -> tuple[Ints, Iterator[StepValues]]:
+    """The slots that any card names, and `follow` on those alone."""
+    slots = np.unique(np.concatenate([EMPTY, *(own for own, _ in entries.values())]))
     packed = {card: (np.searchsorted(slots, own), v) for card, (own, v) in entries.items()}
-    passages = follow(steps, packed, np.zeros(len(slots)), add=True)
-    for term in condensed(steps, (passage.terms for passage in passages)):
+    return slots, follow(steps, packed, np.zeros(len(slots)), add=add)
+
+
+def summed(steps: list[Step], entries: Entries) -> Iterator[tuple[Ints, Scaled]]:
+    """Loads, which start from zero and add up: for each term of their sum, its slots and values."""
+    slots, history = follow_from_zero(steps, entries, add=True)
+    for term in separated(steps, (values.terms for values in history)):
         yield slots[term.values != 0], Scaled(term.values[term.values != 0], term.amplitude)

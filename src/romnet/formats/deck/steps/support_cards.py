@@ -1,7 +1,8 @@
-"""*TRANSFORM, *BOUNDARY and *EQUATION."""
+"""*TRANSFORM, *BOUNDARY and *EQUATION. The slot of a displacement is 3 node + direction."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,15 +10,15 @@ from romnet.arrays import Floats, Ints
 from romnet.fem.conditions import Equations, Scaled, Support
 from romnet.formats.deck.cards import Card, Place, key
 from romnet.formats.deck.keywords import NAMED_SUPPORTS, stop_after
-from romnet.formats.deck.mesh.assembly import TrainingRange, axes, two_points, unit
-from romnet.formats.deck.mesh.deck_mesh import Model
-from romnet.formats.deck.mesh.lookup import NONE
-from romnet.formats.deck.mesh.tie_cards import read_ties
+from romnet.formats.deck.mesh.assembly import Scope, axes, cylindrical_axes, two_points, unit
+from romnet.formats.deck.mesh.deck_mesh import ModelData
+from romnet.formats.deck.mesh.lookup import EMPTY
+from romnet.formats.deck.mesh.tie_cards import read_tie
 from romnet.formats.deck.steps.step_cards import LOADS, Step
-from romnet.formats.deck.steps.step_values import condensed, follow, gather
+from romnet.formats.deck.steps.step_values import follow_from_zero, gather, separated
 
 
-def read_directions(model: Model) -> Floats:
+def read_directions(model: ModelData) -> Floats:
     """(3 nodes, 3): the direction of each node's unknowns 1, 2 and 3."""
     frames = np.tile(np.eye(3), (len(model.mesh.xyz), 1, 1))
     for scope, card in model.each("TRANSFORM"):
@@ -27,43 +28,40 @@ def read_directions(model: Model) -> Floats:
             frames[nodes] = axes(a, b, card.place) @ scope.rotation.T
             continue
         axis = scope.rotation @ unit(b - a, card.place)
-        around = np.cross(axis, model.mesh.xyz[nodes] - scope.placed(a))
-        on_axis = np.linalg.norm(around, axis=1) <= 1e-10 * np.ptp(model.mesh.xyz, axis=0).max()
-        around[on_axis] = np.cross(axis, np.eye(3)[abs(axis).argmin()])
-        around /= np.linalg.norm(around, axis=1, keepdims=True)
-        frames[nodes, 0], frames[nodes, 1], frames[nodes, 2] = np.cross(around, axis), around, axis
+        tolerance = 1e-10 * np.ptp(model.mesh.xyz, axis=0).max()
+        vectors, _ = cylindrical_axes(model.mesh.xyz[nodes] - scope.placed(a), axis, tolerance)
+        frames[nodes] = vectors.swapaxes(0, 1)
     return frames.reshape(-1, 3)
 
 
-def read_supports(model: Model, steps: list[Step], directions: Floats) -> tuple[Support, ...]:
+def read_supports(model: ModelData, steps: list[Step], directions: Floats) -> tuple[Support, ...]:
     for scope, card in model.each("STEP", *LOADS):
         if scope.name:
             raise card.place.error(
                 f"*{card.title} does not belong in a part or an instance. Move it below the "
                 f"assembly, and write its sets as {scope.name}.SET."
             )
-    if model.for_abaqus:  # which ramps displacements even where loads come at once
+    if model.for_abaqus:  # Abaqus ramps displacements even where loads come at once
         steps = [replace(s, ramp=(s.times - s.start) / (s.times[-1] - s.start)) for s in steps]
     entries = gather(steps, ("BOUNDARY",), lambda card: _boundary(model, card))
-    slots = np.unique(np.concatenate([NONE, *(own for own, _ in entries.values())]))
-    packed = {card: (np.searchsorted(slots, own), v) for card, (own, v) in entries.items()}
-    passages = list(follow(steps, packed, np.zeros(len(slots)), add=False))
-    held = passages[0].given
-    for number, passage in enumerate(passages, start=1):
-        if len(changed := np.flatnonzero(passage.given != held)):
+    slots, following = follow_from_zero(steps, entries, add=False)
+    history = list(following)
+    held = history[0].given
+    for number, values in enumerate(history, start=1):
+        if len(changed := np.flatnonzero(values.given != held)):
             node, unknown = divmod(slots[changed[0]], 3)
-            raise passage.step.opening.place.error(
+            raise values.step.opening.place.error(
                 f"step {number} {'frees' if held[changed[0]] else 'starts to hold'} direction "
                 f"{unknown + 1} of node {model.mesh.node_ids[node]}, but romnet needs the same "
                 f"unknowns held in every step. Hold them all from step 1 on, or "
                 f"{stop_after(number - 1)}."
             )
-    motions = condensed(steps, (passage.terms for passage in passages))
+    motions = separated(steps, (values.terms for values in history))
     owner = np.full(len(slots), -1)  # the first card that holds each slot, to name in messages
-    for index, (own, _) in reversed(list(enumerate(packed.values()))):
-        owner[own] = index
+    for index, (own, _) in reversed(list(enumerate(entries.values()))):
+        owner[np.searchsorted(slots, own)] = index
     supports = []
-    for index, card in enumerate(packed):
+    for index, card in enumerate(entries):
         for unknown in range(3):
             if (mine := held & (owner == index) & (slots % 3 == unknown)).any():
                 moving = [Scaled(m.values[mine], m.amplitude) for m in motions]
@@ -73,8 +71,8 @@ def read_supports(model: Model, steps: list[Step], directions: Floats) -> tuple[
     return tuple(supports)
 
 
-def _boundary(model: Model, card: Card) -> tuple[Ints, Floats]:
-    slots, values = [NONE], [0.0]
+def _boundary(model: ModelData, card: Card) -> tuple[Ints, Floats]:
+    slots, values = [EMPTY], [0.0]
     for place, (target, *fields) in card.rows():
         nodes = model.nodes.needed(model.scopes[-1], target, place)
         if len(fields) == 1 and key(fields[0]) in NAMED_SUPPORTS:
@@ -95,24 +93,25 @@ def _boundary(model: Model, card: Card) -> tuple[Ints, Floats]:
     return np.concatenate(slots), np.repeat(values, [len(own) for own in slots])
 
 
-def read_equations(model: Model, directions: Floats) -> tuple[Equations, ...]:
-    found = []
-    for scope, card in model.each("EQUATION"):
-        rows, slots, factors, count = [], [], [], 0
-        for terms in _equations(model, scope, card):
-            rows.append(count + np.arange(len(terms[0])).repeat(len(terms[1])))
-            slots.append(terms[0].ravel())
-            factors.append(np.tile(terms[1], len(terms[0])))
-            count += len(terms[0])
-        if rows:
-            unknowns = np.concatenate(slots)
-            vectors = directions[unknowns] * np.concatenate(factors)[:, None]
-            found.append(Equations(card.label, np.concatenate(rows), unknowns // 3, vectors))
-    return (*found, *read_ties(model))
+def read_equations(model: ModelData, directions: Floats) -> tuple[Equations, ...]:
+    found = [read_equation(model, *item, directions) for item in model.each("EQUATION")]
+    found += [read_tie(model, *item) for item in model.each("TIE")]
+    return tuple(chain.from_iterable(found))
 
 
-def _equations(model: Model, scope: TrainingRange, card: Card) -> Iterator[tuple[Ints, Floats]]:
-    """Slots (equations, terms) and factors (terms,). A set as first term makes one a node."""
+def read_equation(
+    model: ModelData, scope: Scope, card: Card, directions: Floats
+) -> Iterator[Equations]:
+    """All equations of one card together, if it has any."""
+    if equations := list(_equation_terms(model, scope, card)):
+        sizes = np.concatenate([np.full(*slots.shape) for slots, _ in equations])
+        slots, factors = (np.concatenate(part, axis=None) for part in zip(*equations, strict=True))
+        rows = np.arange(len(sizes)).repeat(sizes)
+        yield Equations(card.label, rows, slots // 3, directions[slots] * factors[:, None])
+
+
+def _equation_terms(model: ModelData, scope: Scope, card: Card) -> Iterator[tuple[Ints, Floats]]:
+    """Slots and factors, (equations, terms). A set as first term gives one for each node."""
     lines = card.rows()
     for start, head in lines:
         count = start.whole(head[0])
@@ -133,4 +132,4 @@ def _equations(model: Model, scope: TrainingRange, card: Card) -> Iterator[tuple
                 "only the first term may be a set of several nodes. Write one equation a pair."
             )
         slots = 3 * np.column_stack(np.broadcast_arrays(*nodes)) + unknowns
-        yield slots, np.array([place.number(word) for place, word in words[2::3]])
+        yield slots, np.tile([place.number(word) for place, word in words[2::3]], (len(slots), 1))

@@ -7,12 +7,13 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError
 from romnet.formats.deck.cards import Card
-from romnet.formats.deck.mesh.deck_mesh import Model
+from romnet.formats.deck.mesh.deck_mesh import ModelData
 from romnet.formats.deck.steps.step_cards import Step
+from romnet.formats.deck.steps.step_values import Entries
 from romnet.formats.frd import Frd, read_frd
 
 
-def from_results(model: Model, steps: list[Step]) -> dict[Card, tuple[Ints, Floats]]:
+def from_results(model: ModelData, steps: list[Step]) -> Entries:
     """For each such card, every node and the last temperatures of the file's step BSTEP."""
     files: dict[Path, Frd] = {}
     entries = {}
@@ -42,7 +43,7 @@ def _check(card: Card, last: Card) -> None:
         raise card.place.error("CalculiX ignores an AMPLITUDE beside FILE. Remove it.")
 
 
-def _path(model: Model, card: Card) -> Path:
+def _path(model: ModelData, card: Card) -> Path:
     name = card.required("FILE").replace("\\", "/")
     if Path(name).suffix.lower() in ("", ".odb", ".fil", ".sim"):
         raise card.place.error(
@@ -53,7 +54,7 @@ def _path(model: Model, card: Card) -> Path:
     return model.path.parent / name
 
 
-def _temperatures(model: Model, card: Card, frd: Frd) -> tuple[Ints, Floats]:
+def _temperatures(model: ModelData, card: Card, frd: Frd) -> tuple[Ints, Floats]:
     name, number = card.options["FILE"], card.place.whole(card.options.get("BSTEP", "1"))
     if not (blocks := [block for block in frd.blocks if block.step == number]):
         known = ", ".join(map(str, sorted({block.step for block in frd.blocks})))

@@ -1,9 +1,12 @@
-"""The frames of a deck whose temperatures have a course in time."""
+"""The frames of a deck whose temperatures are a transient."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from romnet.arrays import Floats
 from romnet.fem.curve import Curve
-from romnet.formats.deck.steps.step_cards import Step
+from romnet.formats.deck.steps.step_cards import Step, all_times
 from romnet.inputs.heating import Heating
 
 MOST_FRAMES = 1000
@@ -17,7 +20,7 @@ def frame_amplitudes(steps: list[Step], heating: Heating) -> tuple[Curve, ...]:
     cards = [[card for card in step.cards if card.keyword == "TEMPERATURE"] for step in steps]
     if sum(map(bool, cards)) < 2 and not any("AMPLITUDE" in c.options for s in cards for c in s):
         return ()
-    times = np.concatenate([[0.0], *(step.times for step in steps)])
+    times = all_times(steps)
     curves = [*heating.amplitudes, *(frame.amplitude for frame in heating.fixed)]
     slopes = np.diff([curve(times) for curve in curves]) / np.diff(times)
     bends = abs(np.diff(slopes)) > 1e-7 * abs(slopes).max(axis=1, keepdims=True)
@@ -30,10 +33,10 @@ def frame_amplitudes(steps: list[Step], heating: Heating) -> tuple[Curve, ...]:
             frames.append([*inside, end])
         else:
             frames += [[time] for time in (*inside, end)]
-    return hats(frames) if 2 < len(frames) <= MOST_FRAMES + 1 else ()
+    return hat_functions(frames) if 2 < len(frames) <= MOST_FRAMES + 1 else ()
 
 
-def hats(frames: list[list[float]]) -> tuple[Curve, ...]:
+def hat_functions(frames: list[list[float]]) -> tuple[Curve, ...]:
     """For each frame after the initial one: 1 at its times, and 0 at its neighbours'."""
     curves = []
     for index in range(1, len(frames)):
@@ -41,3 +44,12 @@ def hats(frames: list[list[float]]) -> tuple[Curve, ...]:
         times = [*before, *own, *(following[0] for following in after)]
         curves.append(Curve.through(times, np.isin(times, own)))
     return tuple(curves)
+
+
+def temperatures_at(heating: Heating, field: Floats, times: Floats) -> Iterator[Floats]:
+    """The nodal temperatures at each time, for this input field."""
+    frames = [*zip(np.atleast_2d(field), heating.amplitudes, strict=True)]
+    frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
+    for time in times:
+        rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
+        yield heating.initial + rise

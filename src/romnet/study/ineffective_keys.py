@@ -12,12 +12,12 @@ from romnet.study.keys import Key
 _MOTIONS = ("ux", "uy", "uz", "radial", "tangential", "axial")
 
 
-def refuse_idle_keys(root: Key, keys: schema.StudyFile) -> None:
-    for key, reason in _idle(root, keys):
+def refuse_ineffective_keys(root: Key, keys: schema.StudyFile) -> None:
+    for key, reason in _ineffective(root, keys):
         raise key.error(f"has no effect, since {reason}. Remove it.")
 
 
-def _idle(root: Key, keys: schema.StudyFile) -> Iterator[tuple[Key, str]]:
+def _ineffective(root: Key, keys: schema.StudyFile) -> Iterator[tuple[Key, str]]:
     for index, support in enumerate(keys.boundary):
         if support.amplitude is not None and not any(getattr(support, n) for n in _MOTIONS):
             yield root / "boundary" / index / "amplitude", "the support imposes no motion"
@@ -37,7 +37,7 @@ def _idle(root: Key, keys: schema.StudyFile) -> Iterator[tuple[Key, str]]:
     for key, place in _places(root, keys):
         if place.model_fields_set == {"nodes", "tolerance"}:
             yield key / "tolerance", "the nodes are named by their numbers"
-    yield from _idle_in_training(root / "training", keys.training)
+    yield from _in_training(root / "training", keys.training)
 
 
 def _places(key: Key, value: object) -> Iterator[tuple[Key, schema.Place]]:
@@ -52,7 +52,7 @@ def _places(key: Key, value: object) -> Iterator[tuple[Key, schema.Place]]:
             yield from _places(key if alone else key / index, item)
 
 
-def _idle_in_training(key: Key, keys: Training) -> Iterator[tuple[Key, str]]:
+def _in_training(key: Key, keys: Training) -> Iterator[tuple[Key, str]]:
     dictionary = f'training.dictionary is "{keys.dictionary}"'
     if keys.dictionary == "master" and "solves_per_cluster" in keys.model_fields_set:
         yield key / "solves_per_cluster", dictionary
