@@ -13,7 +13,5 @@ inlined: Any = njit(**INLINED)
 # For loops on plain numbers, which may allocate. With `fastmath`, LLVM may reorder their sums.
 loops: Any = njit(cache=True, nogil=True)
 fast_loops: Any = njit(cache=True, nogil=True, fastmath=True)
-unchecked_fast_loops: Any = njit(
-    cache=True, fastmath=True, error_model="numpy"
-)  # x / 0 is no error
+unchecked_fast_loops: Any = njit(cache=True, fastmath=True, error_model="numpy")  # 1 / 0 is inf
 loop_body: Any = njit(inline="always")  # takes the options of the loop that calls it
