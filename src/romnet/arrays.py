@@ -1,5 +1,6 @@
-"""Names for array types."""
+"""Names for array and path types."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,4 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+PathLike = str | Path

@@ -15,8 +15,8 @@ from romnet.fem.conditions import Equations, Support
 from romnet.formats.results import write_vtu
 from romnet.method.progress import silent
 from romnet.method.training.run import digest
-from romnet.preparation import cases as io
 from romnet.preparation import snapshots, training_examples
+from romnet.preparation.cases import as_study, given_cases
 from romnet.solid.thermoplasticity import Thermoplasticity
 
 pytestmark = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX is not installed")
@@ -41,7 +41,7 @@ def run(study, fields, folder):
 
 
 def read(study, source):
-    physics = Thermoplasticity(io.as_study(study).problem)
+    physics = Thermoplasticity(as_study(study).problem)
     return physics, snapshots.read_snapshots(physics, source, {}, 0.03, silent)
 
 
@@ -117,7 +117,7 @@ def test_files_are_the_first_snapshots_and_are_not_solved_again(
 def test_a_snapshot_never_counts_as_unseen(coarse, results):
     study = romnet.Study.load(coarse)
     physics, given = read(study, results[0])
-    own = io.given(study, physics, np.vstack([results[1], study.sample(8, seed=4)]))
+    own = given_cases(study, physics, np.vstack([results[1], study.sample(8, seed=4)]))
     found, _ = training_examples.with_snapshots(study, physics, own, given)
     np.testing.assert_array_equal(found.pool[np.arange(16)], given.fields)
     held = found.held_out[np.arange(len(found.held_out))]

@@ -7,7 +7,6 @@ import pytest
 from shell import furnish, run
 
 import romnet
-from romnet.preparation import cases as io
 
 WITH_FIELDS = {
     "solve tiny.toml -o a.npz": "f.npy",
@@ -28,10 +27,10 @@ def here(tiny_study, tmp_path, monkeypatch):
     "line", [*map(" ".join, WITH_FIELDS.items()), "predict m.romnet f.npy -o a.npz"]
 )
 def test_the_unit_is_passed_on(monkeypatch, capsys, line):
-    def given(study, physics, source, unit):
+    def opened(study, source, unit):
         raise romnet.InputError(f"{source} in {unit}")
 
-    monkeypatch.setattr(io, "given", given)
+    monkeypatch.setattr(romnet.Study, "open_fields", opened)
 
     assert run(f"{line} --unit k") == 2
     assert "['f.npy'] in K" in capsys.readouterr().err
@@ -50,8 +49,10 @@ def test_an_unknown_unit_is_refused():
 
 @pytest.mark.filterwarnings("ignore:Without paired")
 def test_uq_starts_afresh_when_the_unit_changes_the_values(monkeypatch):
-    model, read = romnet.load("m.romnet"), io.given
-    monkeypatch.setattr(io, "given", lambda s, p, fields, unit: read(s, p, fields - (unit == "F")))
+    model, read = romnet.load("m.romnet"), romnet.Study.open_fields
+    monkeypatch.setattr(
+        romnet.Study, "open_fields", lambda s, fields, unit: read(s, fields - (unit == "F"))
+    )
     fields = model.study.sample(4)
 
     first, second = (romnet.uq(model, fields, unit=u, output="uq", paired=0) for u in "CF")

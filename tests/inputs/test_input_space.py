@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romnet
-from romnet.inputs.input_space import GivenCases, InputSpace
+from romnet.inputs.input_space import InputSpace, Sources
 from romnet.inputs.lookalikes import lookalikes
 from romnet.solid.problem import Problem
 from romnet.solid.thermoplasticity import Thermoplasticity
@@ -44,7 +44,7 @@ def space(study):
 def test_blocks_that_are_not_given_are_nominal(study, space):
     fields = study.sample(3)
 
-    parts = space.split(GivenCases(space, {"temperature": fields})[np.array([2, 0])])
+    parts = space.split(Sources(space, {"temperature": fields})[np.array([2, 0])])
 
     assert_array_equal(parts["temperature"], fields[[2, 0]])
     assert_array_equal(parts["factors"], np.ones((2, 2)))

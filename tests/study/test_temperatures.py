@@ -8,7 +8,7 @@ from field_files import frd, table
 from numpy.testing import assert_allclose
 
 from romnet.errors import InputError
-from romnet.preparation.cases import given
+from romnet.preparation.cases import given_cases
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.storage.model_file import read_model, write_model
 from romnet.study import Study
@@ -28,7 +28,7 @@ def edited(folder, *pairs):
 
 
 def taken(study, source, unit=None):
-    named = given(study, Thermoplasticity(study.problem), source, unit)
+    named = given_cases(study, Thermoplasticity(study.problem), source, unit)
     return named[np.arange(len(named))]
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from romnet.arrays import PathLike
 from romnet.formats.atomic import check_room
 from romnet.formats.results import check_output, field_bytes, write_results
-from romnet.preparation.cases import PathLike
 from romnet.quantities.results import SHARED, Results
 from romnet.solid.finishing import is_defined
 from romnet.solid.thermoplasticity import Thermoplasticity

@@ -9,9 +9,9 @@ from romnet.api.reports import report
 from romnet.api.solving import sample
 from romnet.api.training import train
 from romnet.api.validate import validate
+from romnet.arrays import PathLike
 from romnet.errors import InputError
 from romnet.formats.atomic import replacing
-from romnet.preparation.cases import PathLike
 
 _NEW_FIELDS = 20
 

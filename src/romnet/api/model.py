@@ -15,6 +15,7 @@ from romnet.api.calls import MODEL_FILES, check_unit, public_call, reading_for, 
 from romnet.api.delivery import check_destination, check_results_fit, delivered
 from romnet.api.interrupts import interruptible
 from romnet.api.progress_bars import shown
+from romnet.arrays import PathLike
 from romnet.errors import InputError
 from romnet.formats import origins
 from romnet.formats.fields import FieldSource
@@ -23,8 +24,7 @@ from romnet.inputs.random_fields import RandomFields
 from romnet.method.net import RomNet
 from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor
 from romnet.method.training import Record
-from romnet.preparation import cases as io
-from romnet.preparation.cases import PathLike
+from romnet.preparation.cases import Cases, drawn_cases, given_cases
 from romnet.quantities.request import Request
 from romnet.quantities.results import Results
 from romnet.solid.finishing import DamageLaw
@@ -105,9 +105,9 @@ class Model:
             )
         return random_inputs(self.study.problem, self.sampler)
 
-    def draw(self, count: int, seed: int, stream: str) -> io.Named:
+    def draw(self, count: int, seed: int, stream: str) -> Cases:
         """Checked random cases. Training's streams are "train" and "generated"."""
-        return io.drawn(self.physics, series(self.random_inputs, count, seed, stream, 1))
+        return drawn_cases(self.physics, series(self.random_inputs, count, seed, stream, 1))
 
     def cases(
         self,
@@ -117,11 +117,11 @@ class Model:
         stream: str,
         usual: int,
         unit: str | None = None,
-    ) -> io.Named:
+    ) -> Cases:
         """The first `n` of the fields (by default all) or, if none are given, `n` random ones."""
         if fields is None:
             return self.draw(usual if n is None else n, seed, stream)
-        return io.given(self.study, self.physics, fields, unit).first(n)
+        return given_cases(self.study, self.physics, fields, unit).first(n)
 
     @public_call
     def predict(
@@ -143,20 +143,20 @@ class Model:
         physics = self.physics.asking(results, damage_law)
         with reading_for(output):
             self.recall_files()
-            named = io.given(self.study, self.physics, fields, unit)
-        check_results_fit(output, physics, len(named), np.float32)
+            cases = given_cases(self.study, self.physics, fields, unit)
+        check_results_fit(output, physics, len(cases), np.float32)
         counts = {"local": 0, "master": 0, "full": 0}
 
         def chunks() -> Iterator[Results]:
-            with shown(progress and len(named) > 1)("Predictions", len(named)) as advance:
+            with shown(progress and len(cases) > 1)("Predictions", len(cases)) as advance:
                 predictor = self._predictor(physics)
-                for chunk, level in predictions(predictor, named, selector, fallback, damage_law):
+                for chunk, level in predictions(predictor, cases, selector, fallback, damage_law):
                     for name, value in zip(counts, (LOCAL, MASTER, FULL), strict=True):
                         counts[name] += int((level == value).sum())
                     advance(len(level))
                     yield chunk
 
-        return delivered(self.study, chunks(), named.names, output) or counts
+        return delivered(self.study, chunks(), cases.names, output) or counts
 
 
 @interruptible

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from romnet.api.calls import public_call, reading_for
 from romnet.api.model import Model, as_model
+from romnet.arrays import PathLike
 from romnet.errors import InputError
 from romnet.formats.atomic import check_writable
-from romnet.preparation.cases import PathLike
 from romnet.reporting.numbers import numbers, plain
 from romnet.reporting.samples import Sample, samples
 from romnet.study.describe import describe_study

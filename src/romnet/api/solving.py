@@ -11,14 +11,13 @@ import numpy as np
 from romnet.api.calls import check_unit, public_call, reading_for, recall_files
 from romnet.api.delivery import check_destination, check_results_fit, delivered
 from romnet.api.progress_bars import shown
-from romnet.arrays import Floats
+from romnet.arrays import Floats, PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import SolveError, check_whole
 from romnet.formats.atomic import check_room, check_writable, replacing_several
 from romnet.formats.fields import FieldSource, write_fields
 from romnet.method.examples import batches
-from romnet.preparation import cases as io
-from romnet.preparation.cases import PathLike
+from romnet.preparation.cases import as_study, checked_cases, given_cases
 from romnet.preparation.open_steps import for_backward_euler, with_steps
 from romnet.quantities.results import Results
 from romnet.solid.finishing import DamageLaw
@@ -33,7 +32,7 @@ def sample(
 ) -> Floats | None:
     """Draw `n` random fields: (n, nodes), or into the file `output`."""
     check_whole("n", n, 1, MOST_FIELDS)
-    study = io.as_study(study)
+    study = as_study(study)
     if output is None:
         return study.sample(n, seed)
     recall_files(study)
@@ -71,34 +70,34 @@ def solve(
     check_unit(unit, fields)
     check_destination(output)
     with reading_for(output):
-        study = io.as_study(study, last_step)
+        study = as_study(study, last_step)
         recall_files(study)
         study = study.taking(fields)
         physics = Thermoplasticity.for_training(study.problem, study.training)
         physics = physics.asking(results, damage_law)
         if fields is None:
-            named = io.checked(physics, physics.inputs.nominal[None], [study.name])
+            cases = checked_cases(physics, physics.inputs.nominal[None], [study.name])
         else:
-            named = io.given(study, physics, fields, unit)
-    check_results_fit(output, physics, len(named), np.float64, steps)
-    study = with_steps(study, physics, None if fields is None else named, shown(progress))
+            cases = given_cases(study, physics, fields, unit)
+    check_results_fit(output, physics, len(cases), np.float64, steps)
+    study = with_steps(study, physics, None if fields is None else cases, shown(progress))
     physics = physics.on_steps_of(study.problem)
-    check_results_fit(output, physics, len(named), np.float64, steps)
+    check_results_fit(output, physics, len(cases), np.float64, steps)
     physics.prepare()
 
     def chunks() -> Iterator[Results]:
-        jobs = zip((case for (case,) in batches(named, 1)), named.names, repeat(steps))
+        jobs = zip((case for (case,) in batches(cases, 1)), cases.names, repeat(steps))
         with (
             as_workers(workers) as pool,
-            shown(progress and len(named) > 1)("Full solves", len(named)) as advance,
+            shown(progress and len(cases) > 1)("Full solves", len(cases)) as advance,
         ):
-            for row, outputs in enumerate(pool.map(_solved, physics, jobs, len(named))):
+            for row, outputs in enumerate(pool.map(_solved, physics, jobs, len(cases))):
                 if damage_law:
-                    outputs = physics.with_law(damage_law, named[np.array([row])], outputs)
+                    outputs = physics.with_law(damage_law, cases[np.array([row])], outputs)
                 yield physics.results(outputs)
                 advance()
 
-    return delivered(study, chunks(), named.names, output)
+    return delivered(study, chunks(), cases.names, output)
 
 
 @public_call
@@ -116,27 +115,27 @@ def export(
     check_unit(unit, fields)
     check_writable(path := Path(output))
     with reading_for(path):
-        study = io.as_study(study)
+        study = as_study(study)
         recall_files(study)
         study = for_backward_euler(study.taking(fields))
         physics = Thermoplasticity(study.problem)
-        named = None if fields is None else io.given(study, physics, fields, unit)
+        cases = None if fields is None else given_cases(study, physics, fields, unit)
     refuse_other_physics(study.problem, solver)
     try:
-        problem = with_steps(study, physics, named).problem
+        problem = with_steps(study, physics, cases).problem
     except SolveError as error:  # which the user may want the other solver's word on
         problem = study.problem
         warnings.warn(f"The deck's time steps are not refined. {error}", stacklevel=1)
     with replacing_several(path.parent) as scratch:
         target = scratch / path.name
-        if named is not None and len(named) > 1:  # one deck tells the size of all
+        if cases is not None and len(cases) > 1:  # one deck tells the size of all
             trial = write_deck(
-                target, problem, physics.structure.fields(named[np.arange(1)]), solver=solver
+                target, problem, physics.structure.fields(cases[np.arange(1)]), solver=solver
             )
             size = sum(deck.stat().st_size for deck in trial)
             for file in list(scratch.iterdir()):
                 file.unlink()
-            check_room(path, len(named) * size, "Give fewer fields")
-        values = None if named is None else physics.structure.fields(named[np.arange(len(named))])
+            check_room(path, len(cases) * size, "Give fewer fields")
+        values = None if cases is None else physics.structure.fields(cases[np.arange(len(cases))])
         decks = write_deck(target, problem, values, solver=solver)
     return [path.with_name(deck.name) for deck in decks]

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from romnet.api.interrupts import interruptible
 from romnet.api.progress_bars import shown
-from romnet.arrays import Floats
+from romnet.arrays import Floats, PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
 from romnet.method import protocol_check, training
@@ -24,7 +24,6 @@ from romnet.method.predictor import Answers, Predictor
 from romnet.method.protocol import Physics, Solution
 from romnet.method.settings import Training
 from romnet.method.training.run import digest
-from romnet.preparation.cases import PathLike
 from romnet.storage.model_file import read_model, write_model
 from romnet.storage.work_folder import SolvesOnDisk, WorkFolder
 

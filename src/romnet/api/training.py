@@ -9,6 +9,7 @@ from typing import Literal
 from romnet.api.calls import check_unit, public_call, reading_for, recall_files
 from romnet.api.model import Model
 from romnet.api.progress_bars import shown
+from romnet.arrays import PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import InputError, ToleranceError
 from romnet.formats import origins
@@ -16,9 +17,8 @@ from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.method import training
 from romnet.method.training.run import digest
-from romnet.preparation import cases as io
 from romnet.preparation import training_examples
-from romnet.preparation.cases import PathLike
+from romnet.preparation.cases import as_study, given_cases
 from romnet.preparation.open_steps import for_backward_euler, with_steps
 from romnet.preparation.snapshots import (
     Calculix,
@@ -60,7 +60,7 @@ def train(
         if Path(work).resolve().is_relative_to(Path(output).resolve()):
             raise InputError(f"{output} cannot be both the model and its work folder. Rename one.")
     with reading_for(output):
-        study = io.as_study(study)
+        study = as_study(study)
         recall_files(study, model_file=False)
         study, settings = study.taking(fields), study.training
         if solver == "calculix" or snapshots is not None:
@@ -69,7 +69,7 @@ def train(
             study = on_snapshot_times(study, snapshots)
         kind = Calculix if solver == "calculix" else Thermoplasticity
         physics = kind.for_training(study.problem, settings)
-        own = None if fields is None else io.given(study, physics, fields, unit)
+        own = None if fields is None else given_cases(study, physics, fields, unit)
     physics.prepare()
     if study.problem.open_steps is not None:
         study = with_steps(

@@ -6,10 +6,10 @@ from typing import Any
 from romnet.api.calls import MOST_FULL_SOLVES, check_unit, public_call, reading_for
 from romnet.api.model import Model, as_model
 from romnet.api.progress_bars import shown
+from romnet.arrays import PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import InputError, check_whole
 from romnet.formats.fields import FieldSource
-from romnet.preparation.cases import PathLike
 from romnet.solid.finishing import DamageLaw
 from romnet.study.sampling import MOST_FIELDS
 from romnet.uncertainty import folder, monte_carlo
@@ -53,13 +53,13 @@ def uq(
         defined = define(quantities, model.physics.structure, mapped, damage_law is not None)
         if fields is None:  # before they are all drawn and checked
             folder.check_fits(path, n or _DRAWS, len(defined))
-        named = model.cases(fields, n, seed, monte_carlo.STREAM, _DRAWS, unit)
-    if len(named) < 2:
+        cases = model.cases(fields, n, seed, monte_carlo.STREAM, _DRAWS, unit)
+    if len(cases) < 2:
         raise InputError("Statistics need 2 fields or more. For one, use `romnet predict`.")
-    folder.check_fits(path, len(named), len(defined))
+    folder.check_fits(path, len(cases), len(defined))
     if paired is None:
-        paired = default_pairs(len(named), len(defined))
-    elif 0 < paired < min(FEWEST_PAIRS, len(named)):
+        paired = default_pairs(len(cases), len(defined))
+    elif 0 < paired < min(FEWEST_PAIRS, len(cases)):
         raise InputError(
             f"{paired} paired full solves cannot measure the bias. Ask for {FEWEST_PAIRS} or "
             "more, or for 0 to leave the predictions as they are."
@@ -68,4 +68,4 @@ def uq(
     drawn = (model.sampler, int(seed)) if fields is None else (None, None)
     job = monte_carlo.Job(physics, model.net, defined, damage_law, *drawn)
     with as_workers(workers) as pool:
-        return monte_carlo.run(job, model.study, named, paired, path, pool, shown(progress))
+        return monte_carlo.run(job, model.study, cases, paired, path, pool, shown(progress))

@@ -9,13 +9,12 @@ from romnet.api.calls import MOST_FULL_SOLVES, check_unit
 from romnet.api.interrupts import interruptible
 from romnet.api.model import Model, as_model
 from romnet.api.progress_bars import shown
-from romnet.arrays import Floats
+from romnet.arrays import Floats, PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import check_whole
 from romnet.formats.fields import FieldSource
 from romnet.method.predictor import LOCAL
 from romnet.method.protocol import Outputs, Physics, finite_errors
-from romnet.preparation.cases import PathLike
 
 _DRAWS = 20
 

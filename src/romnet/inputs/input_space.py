@@ -75,7 +75,7 @@ class InputSpace:
 
 
 @dataclass(frozen=True, eq=False)
-class GivenCases:
+class Sources:
     """`Inputs` from a source for each of some blocks. Row i of one goes with row i of another."""
 
     space: InputSpace

@@ -3,25 +3,22 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Floats, Ints, PathLike
 from romnet.errors import InputError, check_whole
 from romnet.formats.fields import FieldSource
 from romnet.formats.units import temperature_unit
-from romnet.inputs.input_space import GivenCases
+from romnet.inputs.input_space import Sources
 from romnet.inputs.temperature_field import TEMPERATURE
 from romnet.method.examples import Inputs, Subset, batches
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
 
-PathLike = str | Path
-
 
 @dataclass(frozen=True, eq=False)
-class Named:
+class Cases:
     """Cases that passed the checks, with a name for each."""
 
     inputs: Inputs
@@ -33,13 +30,13 @@ class Named:
     def __getitem__(self, indices: Ints) -> Floats:
         return self.inputs[indices]
 
-    def first(self, n: int | None) -> "Named":
+    def first(self, n: int | None) -> "Cases":
         if n is None:
             return self
         check_whole("n", n, 1)
         if n > len(self):
             raise InputError(f"Cannot take {n} of {len(self)} fields. Lower n, or leave it out.")
-        return Named(Subset(self.inputs, np.arange(n)), self.names[:n])
+        return Cases(Subset(self.inputs, np.arange(n)), self.names[:n])
 
 
 def as_study(study: Study | PathLike, last_step: int | None = None) -> Study:
@@ -56,27 +53,27 @@ def as_study(study: Study | PathLike, last_step: int | None = None) -> Study:
     return study
 
 
-def checked(physics: Thermoplasticity, inputs: Inputs, names: Sequence[str]) -> Named:
+def checked_cases(physics: Thermoplasticity, inputs: Inputs, names: Sequence[str]) -> Cases:
     """Every field is checked before any is solved."""
     each = (field for batch in batches(inputs, 64) for field in batch)
     for name, field in zip(names, each, strict=True):
         physics.check(field, name)
-    return Named(inputs, names)
+    return Cases(inputs, names)
 
 
-def given(
+def given_cases(
     study: Study, physics: Thermoplasticity, source: FieldSource, unit: str | None = None
-) -> Named:
+) -> Cases:
     """The user's fields, checked. `unit` is that of the values that state none."""
     if unit is not None and temperature_unit(str(unit)) not in ("C", "K", "F"):
         raise InputError(f"{unit!r} is no unit of temperature. Give C, K or F.")
     opened = study.open_fields(source, unit and temperature_unit(unit))
-    return checked(physics, GivenCases(physics.inputs, {TEMPERATURE: opened}), opened.names)
+    return checked_cases(physics, Sources(physics.inputs, {TEMPERATURE: opened}), opened.names)
 
 
-def drawn(physics: Thermoplasticity, inputs: Inputs) -> Named:
+def drawn_cases(physics: Thermoplasticity, inputs: Inputs) -> Cases:
     try:
-        return checked(physics, inputs, [f"drawn field {k}" for k in range(len(inputs))])
+        return checked_cases(physics, inputs, [f"drawn field {k}" for k in range(len(inputs))])
     except InputError as error:
         raise InputError(
             f"{error} Or lower temperature.random.std, or set its melting_point."

@@ -12,7 +12,7 @@ from romnet.errors import SolveError
 from romnet.inputs.input_space import InputSpace
 from romnet.method.examples import batches
 from romnet.method.progress import Progress, silent
-from romnet.preparation.cases import Named
+from romnet.preparation.cases import Cases
 from romnet.solid.full.time_steps import refined
 from romnet.solid.problem import Problem
 from romnet.solid.thermoplasticity import Thermoplasticity
@@ -35,7 +35,7 @@ def for_backward_euler(study: Study) -> Study:
 
 
 def with_steps(
-    study: Study, physics: Thermoplasticity, fields: Named | None, progress: Progress = silent
+    study: Study, physics: Thermoplasticity, fields: Cases | None, progress: Progress = silent
 ) -> Study:
     """With steps that serve the study's mean field, and the one of `fields` farthest from it."""
     given = problem = study.problem
@@ -60,6 +60,6 @@ def with_steps(
     return replace(study, problem=problem.with_steps_fixed())
 
 
-def _farthest(cases: Named, space: InputSpace) -> int:
+def _farthest(cases: Cases, space: InputSpace) -> int:
     gaps = (space.felt(batch - space.nominal) for batch in batches(cases, 64))
     return int(np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps]).argmax())

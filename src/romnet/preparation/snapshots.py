@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Floats, Ints, PathLike
 from romnet.errors import InputError
 from romnet.fem.constraints import Constraints
 from romnet.fem.mesh import Block
@@ -21,7 +21,6 @@ from romnet.inputs.temperature_field import TEMPERATURE
 from romnet.method.progress import Progress
 from romnet.method.protocol import Solution
 from romnet.method.training.run import Store, digest, stacked
-from romnet.preparation.cases import PathLike
 from romnet.solid.full.solver import completed
 from romnet.solid.structure import Structure
 from romnet.solid.thermoplasticity import Thermoplasticity

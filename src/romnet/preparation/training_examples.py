@@ -10,7 +10,7 @@ from romnet.errors import InputError
 from romnet.inputs.lookalikes import lookalikes
 from romnet.method.examples import Drawn, Examples, Joined, Subset, batches
 from romnet.method.training.run import digest
-from romnet.preparation import cases as io
+from romnet.preparation.cases import Cases, drawn_cases
 from romnet.preparation.snapshots import Snapshots
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.storage.work_folder import fingerprint
@@ -22,22 +22,22 @@ _FEW = 64  # fewer do not show how widely the next one may vary
 _BLOCK = 64
 
 
-def first_draws(study: Study, physics: Thermoplasticity) -> io.Named:
+def first_draws(study: Study, physics: Thermoplasticity) -> Cases:
     count, seed = min(study.training.fields, _BLOCK), study.training.seed
-    return io.drawn(physics, series(study.random_inputs, count, seed, "train"))
+    return drawn_cases(physics, series(study.random_inputs, count, seed, "train"))
 
 
 def drawn_examples(study: Study, physics: Thermoplasticity) -> tuple[Examples, str]:
     """The examples, and a key that changes when they do."""
     settings, space = study.training, study.random_inputs
-    pool = io.drawn(physics, series(space, settings.fields, settings.seed, "train"))
+    pool = drawn_cases(physics, series(space, settings.fields, settings.seed, "train"))
     key = digest(fingerprint(study.random), settings.fields, settings.seed)
     more = series(space, _generated(study), settings.seed, "generated")
     generated = Drawn(lambda start, count: space.clipped(more.draw(start, count)), len(more))
     return Examples(pool, generated if len(generated) else None), key
 
 
-def own_examples(study: Study, fields: io.Named) -> tuple[Examples, str]:
+def own_examples(study: Study, fields: Cases) -> tuple[Examples, str]:
     settings, count = study.training, len(fields)
     if count < _FEWEST:
         raise InputError(
@@ -58,12 +58,12 @@ def own_examples(study: Study, fields: io.Named) -> tuple[Examples, str]:
 
 
 def with_snapshots(
-    study: Study, physics: Thermoplasticity, own: io.Named | None, given: Snapshots
+    study: Study, physics: Thermoplasticity, own: Cases | None, given: Snapshots
 ) -> tuple[Examples, str]:
     """The snapshots' fields come first. With no other fields, some of them are held out."""
     own = _others(study, own, given.fields) if own else None
     if not own and study.random is None:
-        found, key = own_examples(study, io.Named(given.fields, given.files))
+        found, key = own_examples(study, Cases(given.fields, given.files))
     else:
         found, key = own_examples(study, own) if own else drawn_examples(study, physics)
         found = replace(found, pool=Joined(given.fields, found.pool))
@@ -72,13 +72,13 @@ def with_snapshots(
     return found, digest(key, list(given.aliases.values()))
 
 
-def _others(study: Study, fields: io.Named, known: Floats) -> io.Named:
+def _others(study: Study, fields: Cases, known: Floats) -> Cases:
     """Without those that are known to six digits: a snapshot must not pass for an unseen field."""
     felt = study.problem.input_space().felt
     theirs, close = felt(known), 2e-5 * abs(known).max()
     gaps = [cdist(felt(batch), theirs, "chebyshev").min(1) for batch in batches(fields, _BLOCK)]
     rows = np.flatnonzero(np.concatenate(gaps) > close)
-    return io.Named(Subset(fields, rows), [fields.names[row] for row in rows.tolist()])
+    return Cases(Subset(fields, rows), [fields.names[row] for row in rows.tolist()])
 
 
 def _generated(study: Study) -> int:

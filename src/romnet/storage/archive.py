@@ -32,7 +32,7 @@ class Kind:
     @classmethod
     def mirroring(cls, stored: Any, name: str = "") -> "Kind":
         """With the names that the code has today, for files that no later release need read."""
-        names = getattr(stored, "model_fields", None) or stored.__dataclass_fields__
+        names = getattr(stored, "model_fields", ()) or [f.name for f in dataclasses.fields(stored)]
         return cls(name or stored.__name__, stored, {name: name for name in names})
 
 

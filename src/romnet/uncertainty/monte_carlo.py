@@ -19,7 +19,7 @@ from romnet.method.examples import batches
 from romnet.method.net import RomNet
 from romnet.method.predictor import FULL, Predictor
 from romnet.method.progress import Progress
-from romnet.preparation.cases import Named
+from romnet.preparation.cases import Cases
 from romnet.quantities.results import Results
 from romnet.solid.finishing import DamageLaw
 from romnet.solid.prediction import predictions
@@ -65,7 +65,7 @@ class Job:
 
 
 def run(
-    job: Job, study: Study, named: Named, paired: int, path: Path, pool: Workers, progress: Progress
+    job: Job, study: Study, named: Cases, paired: int, path: Path, pool: Workers, progress: Progress
 ) -> dict[str, Any]:
     """Fill the folder `path`, from where an earlier run stopped, and return its summary."""
     ((probe, _),) = job.predicted(named[np.arange(2)])
@@ -114,7 +114,7 @@ def _pair(job: Job, pair: tuple[Floats, str, bool]) -> tuple[Floats, Floats]:
     return tally.measured(job.responses, exact)[0], gaps
 
 
-def _key(job: Job, named: Named, probe: Results) -> str:
+def _key(job: Job, named: Cases, probe: Results) -> str:
     """A name for all that the tally depends on. Given fields count by their converted values."""
     problem, own = job.physics.problem, hashlib.sha256()
     for batch in batches(named, 64) if job.seed is None else ():
@@ -136,7 +136,7 @@ def _key(job: Job, named: Named, probe: Results) -> str:
 
 
 def _predict_all(
-    job: Job, named: Named, checkpoint: folder.Checkpoint, pool: Workers, progress: Progress
+    job: Job, named: Cases, checkpoint: folder.Checkpoint, pool: Workers, progress: Progress
 ) -> None:
     if not (starts := range(checkpoint.tally.count, len(named), _CHUNK)):
         return
@@ -154,7 +154,7 @@ def _predict_all(
 
 def _solve_pairs(
     job: Job,
-    named: Named,
+    named: Cases,
     count: int,
     checkpoint: folder.Checkpoint,
     pool: Workers,
