@@ -24,7 +24,7 @@ from romnet.method.predictor import choose
 from romnet.method.training import Run, labelling
 from romnet.method.training.master import Master
 from romnet.preparation.training_examples import drawn_examples
-from romnet.storage import model_file as storage
+from romnet.storage.work_folder import WorkFolder, fingerprint
 
 
 def timed(name, call, count=1):
@@ -49,7 +49,7 @@ def classify(name, run, simulations, clustering):
 def agreement(run, clustering, count=200):
     """Of test fields' labels with those that full solves of them and of the medoids give."""
     rows, kept = run.examples.test[:count], run.settings.simplified.kept_of(run.physics.steps)
-    solves = run.solutions(run.examples.pool[np.r_[rows, clustering.medoids]], "Full solves")
+    solves = run.solutions(run.examples.pool[np.r_[rows, clustering.medoids]])
     planes = np.array([solve.trajectory[list(kept)] for solve in solves], float)
     exact = dissimilarities(planes[:count], planes[count:]).argmin(axis=1)
     print(f"labels that agree with full solves': {np.mean(exact == clustering.labels[rows]):.1%}")
@@ -78,14 +78,12 @@ def main(path, work, modes, generated, only):
     net, settings = model.net, model.study.training
     settings = settings.model_copy(update={"generated_fields": generated})
     examples, key = drawn_examples(replace(model.study, training=settings), model.physics)
-    store = storage.Folder(work / storage.fingerprint(model.study.problem))
+    store = WorkFolder(work / fingerprint(model.study.problem))
     run = Run(model.physics, examples, settings, store, progress=shown(True))
-    simplified_model = net.master if modes == "all" else net.simplified_model.coarse_model
-    master = Master(
-        net.space, net.master, simplified_model, model.record.master_error, np.empty(0, int)
-    )
+    coarse = net.master if modes == "all" else net.simplified_model.coarse_model
+    master = Master(net.space, net.master, coarse, model.record.master_error, np.empty(0, int))
     simulate = partial(labelling.simulate, run, master, net.selector.features)
-    needs = key, len(examples.all), simplified_model.size, model.record.master_error
+    needs = key, len(examples.all), coarse.size, model.record.master_error
     simulations, _ = run.stage("paper's labels", needs, simulate)
     clustering = labelling.find_clusters(run, simulations, 6)
     count = len(examples.pool)

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 import romnet
 from romnet.method.training import Run
 from romnet.preparation.training_examples import drawn_examples
-from romnet.storage import model_file as storage
+from romnet.storage.work_folder import WorkFolder, fingerprint
 
 
 def trained(study, work, **settings):
@@ -33,9 +33,9 @@ def regression(model, work):
     """Kernel ridge regression from a field's components to its plastic strain."""
     study, features = model.study, model.net.selector.features
     examples, _ = drawn_examples(study, model.physics)
-    store = storage.Folder(work / storage.fingerprint(study.problem))
+    store = WorkFolder(work / fingerprint(study.problem))
     fields = examples.pool[examples.training[: model.record.snapshots]]
-    strain = Run(model.physics, examples, study.training, store).truth(fields, "")["plastic_strain"]
+    strain = Run(model.physics, examples, study.training, store).truth(fields)["plastic_strain"]
     x, mean = features(fields).astype(float), strain.mean(axis=0)
     grid = {"gamma": np.logspace(-2, 0, 5) / x.var(axis=0).sum(), "alpha": np.logspace(-4, -1, 4)}
     search = GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error", cv=4)

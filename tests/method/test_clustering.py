@@ -103,7 +103,7 @@ def test_diagnostics_tell_telling_clusters_from_those_of_unrelated_inputs():
 
 def test_relative_stress_is_that_of_equation_33():
     snapshots = np.random.default_rng(0).normal(size=(40, 2, 6))
-    found = diagnose(cluster(snapshots, 2), snapshots, snapshots, counts=[])
+    found = diagnose(cluster(snapshots, 2), snapshots, snapshots[:, 0], counts=[])
     matrix, points = dissimilarities(snapshots[found.indices]), found.plane.points
 
     stress = np.sum((matrix - cdist(points, points)) ** 2) / np.sum(matrix**2)
@@ -118,7 +118,7 @@ def test_relative_stress_is_that_of_equation_33():
 def test_diagnostics_of_few_distinct_fields(rows, clusters):
     snapshots = np.random.default_rng(0).normal(size=(3, 2, 8))[rows]
 
-    found = diagnose(cluster(snapshots, clusters), snapshots, snapshots)
+    found = diagnose(cluster(snapshots, clusters), snapshots, snapshots[:, 0])
 
     assert max(found.mean_silhouette) == max(found.input_labels) == clusters
     assert np.isfinite(found.silhouettes).all()

@@ -14,6 +14,7 @@ from sklearn import metrics
 from romnet.errors import InputError
 from romnet.method import networks
 from romnet.method.clustering import cluster
+from romnet.method.networks import Split
 from romnet.method.networks.architectures import classification_loss
 from romnet.method.networks.classifier import fit_temperature
 
@@ -33,7 +34,7 @@ def assert_plain_data(value):
 
 def split(*arrays):
     """Training and validation rows; those from 400 on are for testing."""
-    return [array[rows] for rows in (slice(320), slice(320, 400)) for array in arrays]
+    return Split(*(array[rows] for rows in (slice(320), slice(320, 400)) for array in arrays))
 
 
 def hot_spots(shape):
@@ -51,7 +52,7 @@ def test_regression_learns_a_smooth_function_in_any_units():
     x = 650 + 50 * z
     y = 1e-4 * np.column_stack([7 + np.sin(2 * z[:, 0]), z[:, 0] * z[:, 1], np.ones(500)])
 
-    network = networks.fit_regression(*split(x, y), width=32, epochs=100)
+    network = networks.fit_regression(split(x, y), width=32, epochs=100)
 
     assert np.linalg.norm(network(x[400:]) - y[400:]) < 0.05 * np.linalg.norm(y[400:] - y.mean(0))
     assert network(x).dtype == np.float32
@@ -60,16 +61,16 @@ def test_regression_learns_a_smooth_function_in_any_units():
 
 def test_the_epoch_is_chosen_on_the_validation_rows():
     x = np.random.default_rng(0).normal(size=(64, 3))
-    fit = partial(networks.fit_regression, x, x, x, width=8, epochs=60)
-    assert np.linalg.norm(fit(x)(x) - x) < 0.3 * np.linalg.norm(x)
-    assert np.linalg.norm(fit(-x)(x) - x) > 0.8 * np.linalg.norm(x)
+    fit = partial(networks.fit_regression, width=8, epochs=60)
+    assert np.linalg.norm(fit(Split(x, x, x, x))(x) - x) < 0.3 * np.linalg.norm(x)
+    assert np.linalg.norm(fit(Split(x, x, x, -x))(x) - x) > 0.8 * np.linalg.norm(x)
 
 
 def test_training_repeats_and_leaves_the_global_generator_alone():
     x = np.random.default_rng(0).normal(size=(400, 3))
     state = torch.get_rng_state()
     a, b, c = (
-        networks.fit_regression(*split(x, x**2), width=8, epochs=2, seed=seed)(x)
+        networks.fit_regression(split(x, x**2), width=8, epochs=2, seed=seed)(x)
         for seed in (1, 1, 2)
     )
     assert_array_equal(a, b)
@@ -120,7 +121,7 @@ def test_distance_ensemble():
     images, _, distances = hot_spots((8, 2))
     x, ticks = images[:, :, 0], []
     classifier = networks.fit_distance_ensemble(
-        *split(x, distances), members=2, width=32, epochs=20, advance=lambda: ticks.append(1)
+        split(x, distances), members=2, width=32, epochs=20, advance=lambda: ticks.append(1)
     )
     check_classifier(classifier, x, distances, 0.95)
     assert len(ticks) == 2 * 20
@@ -129,7 +130,7 @@ def test_distance_ensemble():
 @pytest.mark.parametrize("shape", [(9, 5), (7, 4, 2)])
 def test_paper_ensemble(shape):
     images, _, distances = hot_spots(shape)
-    classifier = networks.fit_paper_ensemble(*split(images, distances), epochs=4)
+    classifier = networks.fit_paper_ensemble(split(images, distances), epochs=4)
     check_classifier(classifier, images, distances, 0.9)
     assert len(set(classifier.names)) == 12
 
@@ -137,7 +138,7 @@ def test_paper_ensemble(shape):
 def test_deep_clustering_keeps_the_dissimilarities():
     images, snapshots, distances = hot_spots((9, 5))
     classifier = networks.fit_deep_clustering(
-        *split(images, distances), snapshots=snapshots[:320], epochs=30
+        split(images, distances), snapshots=snapshots[:320], epochs=30
     )
     check_classifier(classifier, images, distances, 0.9)
     codes, angles = classifier.encode(images[400:]), np.arcsin(snapshots[400:, 1])
@@ -151,7 +152,7 @@ def test_a_fine_tuned_network_predicts_without_its_source(tmp_path):
     torch.manual_seed(0)
     transformers.ResNetForImageClassification(config).save_pretrained(tmp_path / "tiny")
     images, _, distances = hot_spots((9, 5))
-    fit = partial(networks.fit_pretrained, *split(images, distances), epochs=12)
+    fit = partial(networks.fit_pretrained, split(images, distances), epochs=12)
 
     classifier = fit(source=str(tmp_path / "tiny"))
     shutil.rmtree(tmp_path / "tiny")
@@ -171,7 +172,7 @@ def test_a_fine_tuned_network_predicts_without_its_source(tmp_path):
 )
 def test_one_cluster_of_identical_fields(fit, shape):
     x, distances = np.full((5, *shape), 650.0), np.zeros((5, 1))
-    classifier = fit(x, distances, x, distances, epochs=1)
+    classifier = fit(Split(x, distances, x, distances), epochs=1)
     assert_array_equal(classifier.probabilities(x), np.ones((5, 1)))
 
 

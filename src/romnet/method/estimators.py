@@ -1,6 +1,5 @@
 """The dissimilarity, the clustering and the classifiers as scikit-learn estimators."""
 
-from collections.abc import Callable
 from inspect import signature
 from typing import Any, Self
 
@@ -19,12 +18,8 @@ from romnet.method.clustering.dissimilarity import RANK_TOLERANCE, as_snapshots
 
 RandomState = int | np.random.RandomState | None
 
-_NETWORKS: dict[str, Callable[..., networks.Classifier]] = {
-    "distances": networks.fit_distance_ensemble,
-    "paper": networks.fit_paper_ensemble,
-    "pretrained": networks.fit_pretrained,
-    "encoder": networks.fit_deep_clustering,
-}
+_NETWORKS = dict(networks.CLASSIFIERS)
+_NETWORKS["encoder"] = _NETWORKS.pop("deep-clustering")  # its name here
 
 
 class SnapshotDissimilarity(TransformerMixin, BaseEstimator):
@@ -136,8 +131,8 @@ class MedoidClassifier(ClassifierMixin, BaseEstimator):
             stacks = as_snapshots(snapshots)
             check_shape(stacks, "snapshots", (len(X), *stacks.shape[1:]))
             options["snapshots"] = stacks[train]
-        data = X[train], distances[train], X[valid], distances[valid]
-        self.classifier_, self.classes_ = fit(*data, seed=seed, **options), classes
+        data = networks.Split(X[train], distances[train], X[valid], distances[valid])
+        self.classifier_, self.classes_ = fit(data, seed=seed, **options), classes
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from romnet.arrays import Floats, Ints
 
@@ -19,9 +20,17 @@ class Inputs(Protocol):
     def __getitem__(self, indices: Ints, /) -> Floats: ...
 
 
-def batches(inputs: Inputs, size: int) -> Iterator[Floats]:
-    for start in range(0, len(inputs), size):
-        yield inputs[np.arange(start, min(start + size, len(inputs)))]
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def batches(inputs: Inputs | Ints, size: int) -> Iterator[NDArray[Any]]:
+    return (inputs[np.r_[part]] for part in slices(len(inputs), size))
+
+
+def even_parts(rows: NDArray[Any], most: int) -> list[NDArray[Any]]:
+    """As few parts as hold at most so many rows each, all of about one size."""
+    return np.array_split(rows, -(-len(rows) // most)) if len(rows) else []
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from romnet.method.reduction.reduced_solver import ReducedModel, ReducedSpace
 # Below this power, a notched bar's rare errors of four tolerances pass unchecked. At 1.5, one in a
 # hundred of the plate's ordinary fields is checked, to no purpose.
 _STEEP = 1.3
-_COUNTS = 0.1  # the least share of an indicator that is more than noise on its part
+_BLEND_POWER = 2  # above any fitted power, so that the bound outgrows the estimate
+_LEAST_SHARE = 0.1  # an indicator with less weight in the blend is only noise on this part
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +24,8 @@ class SimplifiedModel:
 
     coarse_model: ReducedModel  # the master's leading modes, with a cubature of their own
     kept: tuple[int, ...]  # steps, from 0
-    # The coarse model's route: rows for the centres and its modes, with their Euclidean angles.
-    # The physics' route: (coordinates, unknowns), an orthonormal basis of its simplified solves.
+    # For the route "coarse_model", (steps + modes, coordinates): its centres and modes, as short
+    # vectors with the same angles. For "physics", (coordinates, unknowns): an orthonormal basis.
     frame: Floats
     route: str  # "coarse_model", "physics", or "input" for the input's leading principal components
 
@@ -33,8 +34,8 @@ class SimplifiedModel:
 class Offset:
     """The trajectory that the local models correct.
 
-    The network predicts the main components of the coarse model's trajectory, which is cheap.
-    A linear map takes those and the features to the whole master space.
+    The network predicts the main components of the coarse model's trajectory. A linear map takes
+    those and the features to all the master's coordinates.
     """
 
     network: Perceptron
@@ -70,8 +71,8 @@ class Calibration:
         It grows steeply with a large indicator, even one that counts for little in the blend: that
         may be all that shows of a regime too rare to be among the calibration's inputs.
         """
-        largest = np.where(self.shares > _COUNTS, indicator / self.typical, 0).max(axis=1)
-        steep = self.scale * np.maximum(self._blend(indicator) ** 2, largest**_STEEP)
+        largest = np.where(self.shares > _LEAST_SHARE, indicator / self.typical, 0).max(axis=1)
+        steep = self.scale * np.maximum(self._blend(indicator) ** _BLEND_POWER, largest**_STEEP)
         return np.maximum(self(indicator), steep) * np.exp(deviations * self.scatter)
 
     def _blend(self, indicator: Floats) -> Floats:

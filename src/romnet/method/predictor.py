@@ -1,28 +1,34 @@
 """The online phase: networks, local model, recovery, estimate and, if needed, a costlier solve."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal, cast
 
 import numpy as np
 
-from romnet.arrays import Bools, Floats, Ints
+from romnet.arrays import Floats, Ints
 from romnet.compute import threads
 from romnet.errors import InputError, SolveError
 from romnet.method import simplified
-from romnet.method.examples import Inputs, Subset, batches
+from romnet.method.examples import Inputs, Subset, batches, slices
 from romnet.method.net import Calibration, RomNet, Selector, TrainingRange
 from romnet.method.protocol import LANES, Checking, Outputs, Physics, finite_errors, images
 from romnet.method.reduction.reduced_solver import ReducedModel
-from romnet.method.reduction.solvers import BATCH, Solvers
+from romnet.method.reduction.solvers import BATCH, Solvers, Solves, rows_of
 
 LOCAL, MASTER, FULL = range(3)
-TRUSTED = 2  # an estimate up to this many times the tolerance passes
-_WORST = 3  # tolerances: an answer is checked unless its error is below this for sure,
-_SURE = 1.5  # that is, by so many times the scatter of the calibration
-_BEYOND_DOUBT = 2  # times the limit: such an estimate fails without a check
-_INPUT_BYTES = 200e6  # held at once,
-_OUTPUT_BYTES = 300e6  # and the same for outputs
+TRUSTED = 2  # tolerances: an estimate up to this limit passes, since the tolerance is only a mean
+# An estimate is checked unless the error is under `_WORST` tolerances by `_SURE` deviations of the
+# calibration. Stricter values check many ordinary inputs, and looser ones let large errors pass.
+_WORST, _SURE = 3, 1.5
+_ESTIMATE_SPREAD = 2  # estimates are good to about this factor: one so far over a limit is over it
+_INPUT_BYTES, _OUTPUT_BYTES = 200e6, 300e6  # held at once,
+_INPUT_GROUPS, _OUTPUT_GROUPS = (1, 128), (2, 32)  # within so many groups of `LANES` inputs
+_READ_AT_ONCE = 64  # inputs, which may come in double precision
+# See `_caution`. Its power is under 1 and it has a ceiling, because the indicator itself also grows
+# with the distance: more would send good answers to the full solver.
+_ORDINARY_DISTANCE, _CAUTION_POWER, _MOST_CAUTION = 1.5, 0.75, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +41,10 @@ class Answers:
 
 
 @dataclass(frozen=True, eq=False)
-class LocalSolves:
+class LocalSolves(Solves):
     features: Floats
     membership: Floats
     cluster: Ints
-    coordinates: Floats
-    converged: Bools
-
-    def take(self, rows: Ints | slice) -> "LocalSolves":
-        return LocalSolves(*(array[rows] for array in vars(self).values()))
 
 
 def choose(physics: Physics, selector: Selector, inputs: Floats) -> tuple[Floats, Floats]:
@@ -60,7 +61,7 @@ def solve_locally(
     inputs: Floats,
     distances: Callable[[Floats, Floats], Floats] | None = None,
 ) -> LocalSolves:
-    """By the model of each input's cluster, or by the only one.
+    """By the model of each input's cluster, or by the only one, from the offset.
 
     `distances` to the medoids, from the inputs and their features, overrule the classifier.
     """
@@ -68,35 +69,23 @@ def solve_locally(
         features, membership = choose(solvers.physics, selector, inputs)
         offset = selector.offset(features) if selector.offset else None
     cluster = (-distances(inputs, features) if distances else membership).argmax(axis=1)
-    answers = solvers.solve(models, cluster % len(models), inputs, offset)
-    return LocalSolves(features, membership, cluster, *answers)
+    solves = solvers.solve_each(models, cluster % len(models), inputs, offset)
+    return LocalSolves(**vars(solves), features=features, membership=membership, cluster=cluster)
 
 
 def probing(physics: Physics, training_range: TrainingRange | None) -> Physics:
     return cast(Checking, physics).with_probes(training_range.probes) if training_range else physics
 
 
-def caution(scores: Floats) -> Floats:
+def _caution(scores: Floats) -> Floats:
     """A factor on the estimate of inputs far from those of training, where nothing checks them.
 
-    There the error moves into soft modes, which show little in the residual. `scores` are the
-    features in standard deviations, so that the root of an ordinary input's mean square is near 1.
+    There the error moves into soft modes, which show little in the residual. `scores` are the n
+    features in standard deviations: their root mean square is near 1, and rarely 1 + 2 / sqrt(n).
     """
     distance = np.sqrt((scores**2).mean(axis=1))
-    ordinary = max(1.5, 1 + 2 / scores.shape[1] ** 0.5)
-    return np.clip((distance / ordinary) ** 0.75, 1, 2.5)
-
-
-def _estimate(calibration: Calibration, indicator: Floats, converged: Bools) -> Floats:
-    estimate = calibration(indicator)
-    return np.where(converged & np.isfinite(estimate), estimate, np.inf)
-
-
-def _single_precision(inputs: Inputs, size: int) -> Iterator[Floats]:
-    """Batches, read a few inputs at a time, since those may come in double precision."""
-    for start in range(0, len(inputs), size):
-        part = Subset(inputs, np.arange(start, min(start + size, len(inputs))))
-        yield np.concatenate([few.astype(np.float32, copy=False) for few in batches(part, 64)])
+    ordinary = max(_ORDINARY_DISTANCE, 1 + 2 / scores.shape[1] ** 0.5)
+    return np.clip((distance / ordinary) ** _CAUTION_POWER, 1, _MOST_CAUTION)
 
 
 class Predictor:
@@ -121,109 +110,51 @@ class Predictor:
         """Answers for consecutive stretches of the inputs, in bounded memory."""
         if selector not in ("network", "true"):
             raise InputError(f"The selector is 'network' or 'true', not {selector!r}.")
-        net, done = self.net, 0
+        net, distances = self.net, self.true_distances if selector == "true" else None
+        limit = TRUSTED * net.tolerance if fallback else np.inf
+        # In bytes. The outputs of an input are taken to be three times its unknowns.
         size = 4 * (net.selector.features.mean.size + net.space.steps * len(net.space.modes))
-        held = LANES * int(np.clip(_INPUT_BYTES / (LANES * size), 1, 128))
-        size = 12 * net.space.vectors.shape[1]
-        recovered = LANES * int(np.clip(_OUTPUT_BYTES / (LANES * size), 2, 32))
-        distances = self.true_distances if selector == "true" else None
-        for batch in _single_precision(inputs, held):
+        held = LANES * int(np.clip(_INPUT_BYTES / (LANES * size), *_INPUT_GROUPS))
+        size = 4 * 3 * net.space.vectors.shape[1]
+        recovered = LANES * int(np.clip(_OUTPUT_BYTES / (LANES * size), *_OUTPUT_GROUPS))
+        for stretch in slices(len(inputs), held):
+            read = batches(Subset(inputs, np.r_[stretch]), _READ_AT_ONCE)
+            batch = np.concatenate([few.astype(np.float32, copy=False) for few in read])
             local = solve_locally(self.solvers, net.selector, net.dictionary, batch, distances)
-            for start in range(0, len(batch), recovered):
-                rows = slice(start, start + recovered)
-                yield self._answers(batch[rows], local.take(rows), fallback, done + start)
-            done += len(batch)
+            for rows in slices(len(batch), recovered):
+                yield self._answers(local.take(rows), limit, stretch.start + rows.start)
 
     def true_distances(self, inputs: Floats, features: Floats) -> Floats:
         """From each input to each medoid, by a simplified simulation: the true classifier."""
-        simplified_model = self.net.simplified_model
+        model = self.net.simplified_model
 
         def distances(part: slice) -> Floats:
-            coordinates: Floats = np.empty(0)
-            if simplified_model.route == "coarse_model":
-                coordinates = simplified.trajectories(
-                    self.solvers[simplified_model.coarse_model], inputs[part]
-                )
-            found = simplified.snapshots(
-                self.physics, simplified_model, inputs[part], features[part], coordinates
-            )
+            found = simplified.snapshots(self.solvers, model, inputs[part], features[part])
             return self.net.clustering.distances_of(found)
 
-        size = BATCH if simplified_model.route == "coarse_model" else 1
-        parts = [slice(start, start + size) for start in range(0, len(inputs), size)]
+        parts = slices(len(inputs), BATCH if model.route == "coarse_model" else 1)
         return np.concatenate(list(threads.stream(distances, parts, len(parts))))
 
-    def _check(self, value: Floats, coordinates: Floats, outputs: Outputs) -> float:
-        """The error of one answer against its correction on the whole mesh."""
-        try:
-            truth = cast(Checking, self.physics).corrected(
-                value, self.net.space.expand(coordinates)
-            )
-        except SolveError:
-            return np.inf
-        ours, theirs = ({k: v[None] for k, v in side.items()} for side in (outputs, truth))
-        return finite_errors(self.physics, ours, theirs)["error"][0]
+    def _answers(self, local: LocalSolves, limit: float, first: int) -> Answers:
+        """Where the estimate is over the limit, the master answers, and then the full solver."""
+        net, level = self.net, np.full(len(local.inputs), LOCAL)
+        outputs, estimate = self._estimated(local, net.local_calibration, limit)
 
-    def _judged(
-        self, inputs: Floats, solves: LocalSolves, calibration: Calibration, limit: float
-    ) -> tuple[Outputs, Floats]:
-        """The outputs of some solves, and their estimated errors."""
-        net, features = self.net, self.net.selector.features
-        outputs, indicator = self.solvers.recover(inputs, solves.coordinates)
-        estimate = _estimate(calibration, indicator, solves.converged)
-        if not net.training_range:
-            return outputs, estimate * caution(solves.features / features.deviations)
-        unusual = np.any(
-            features.distances(inputs, solves.features) > net.training_range.farthest, axis=1
-        )
-        unusual |= np.isinf(estimate)
-        unsure = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
-        undecided = solves.converged & ((estimate <= _BEYOND_DOUBT * limit) | np.isinf(estimate))
-
-        rows = np.flatnonzero(unsure & ~unusual & undecided)
-        if len(rows) and calibration is net.local_calibration and self._has_master:
-            # For an ordinary input the master is a cheaper witness. The errors add in squares.
-            _, better, its_error = self._by_master(inputs[rows], solves.take(rows), limit)
-            gap = finite_errors(self.physics, {k: v[rows] for k, v in outputs.items()}, better)
-            estimate[rows], unsure[rows] = np.hypot(gap["error"], its_error), False
-
-        def check(row: np.intp) -> float:
-            ours = {name: values[row] for name, values in outputs.items()}
-            return self._check(inputs[row], solves.coordinates[row], ours)
-
-        rows = np.flatnonzero((unusual | unsure) & undecided)
-        estimate[rows] = list(threads.stream(check, rows, len(rows)))
-        return outputs, estimate
-
-    def _by_master(
-        self, inputs: Floats, local: LocalSolves, limit: float
-    ) -> tuple[LocalSolves, Outputs, Floats]:
-        net = self.net
-        found = self.solvers.improve(net.master, inputs, local.coordinates, local.converged)
-        solves = replace(local, coordinates=found[0], converged=found[1])
-        return solves, *self._judged(inputs, solves, net.master_calibration, limit)
-
-    def _answers(self, inputs: Floats, local: LocalSolves, fallback: bool, first: int) -> Answers:
-        """With `fallback`, doubtful answers become the master's, and then the full solver's."""
-        net, coordinates, converged = self.net, local.coordinates, local.converged
-        level, limit = np.full(len(inputs), LOCAL), TRUSTED * net.tolerance if fallback else np.inf
-        outputs, estimate = self._judged(inputs, local, net.local_calibration, limit)
-
-        # Where the estimate is far off, the master is not enough better to be worth a try.
+        # The master divides an error by about `gain`, so it is not tried where that cannot do.
         gain = net.local_calibration.scale / net.master_calibration.scale
-        hopeful = (estimate < 2 * gain * limit) | ~converged
+        hopeful = (estimate < _ESTIMATE_SPREAD * gain * limit) | ~local.converged
         rows = np.flatnonzero((estimate > limit) & hopeful)
         if len(rows) and self._has_master:
-            better, found, estimate[rows] = self._by_master(inputs[rows], local.take(rows), limit)
-            coordinates[rows], converged[rows] = better.coordinates, better.converged
+            better = local.take(rows).improved(net.master)
+            found, estimate[rows] = self._estimated(better, net.master_calibration, limit)
+            local.coordinates[rows], local.converged[rows] = better.coordinates, better.converged
             level[rows] = MASTER
-            for name, values in found.items():
-                outputs[name][rows] = values
+            for name in outputs:
+                outputs[name][rows] = found[name]
 
         def in_full(row: np.intp) -> Outputs:
-            guess = net.space.expand(coordinates[row]) if converged[row] else None
             try:
-                return self.physics.solve(inputs[row], guess).outputs
+                return self.physics.solve(local.inputs[row], local.guess(row)).outputs
             except SolveError as error:
                 raise SolveError(f"Input {first + row} (from 0), solved in full: {error}") from None
 
@@ -233,3 +164,46 @@ class Predictor:
             for name in outputs:
                 outputs[name][row] = found[name]
         return Answers(outputs, local.cluster, local.membership, estimate, level)
+
+    def _estimated(
+        self, solves: LocalSolves, calibration: Calibration, limit: float
+    ) -> tuple[Outputs, Floats]:
+        """The outputs of some solves, and their estimated errors.
+
+        The estimate is the calibrated indicator, unless the input is unusual or the indicator
+        large. Then it is the difference from a better answer: the master's, or a correction.
+        """
+        net, features = self.net, self.net.selector.features
+        outputs, indicator = solves.recover()
+        estimate = calibration(indicator)
+        estimate[~(solves.converged & np.isfinite(estimate))] = np.inf
+        if not net.training_range:
+            return outputs, estimate * _caution(solves.features / features.deviations)
+
+        outside = features.distances(solves.inputs, solves.features) > net.training_range.farthest
+        unusual = outside.any(axis=1) | np.isinf(estimate)
+        large = calibration.bound(indicator, _SURE) > _WORST * net.tolerance
+        rejected = np.isfinite(estimate) & (estimate > _ESTIMATE_SPREAD * limit)
+        doubted = (unusual | large) & solves.converged & ~rejected
+
+        # For an ordinary input the master costs less than a correction. The errors add in squares.
+        rows = np.flatnonzero(doubted & ~unusual)
+        if len(rows) and calibration is net.local_calibration and self._has_master:
+            better = solves.take(rows).improved(net.master)
+            found, its_error = self._estimated(better, net.master_calibration, limit)
+            gap = finite_errors(self.physics, rows_of(outputs, rows), found)["error"]
+            estimate[rows], doubted[rows] = np.hypot(gap, its_error), False
+        rows = np.flatnonzero(doubted)
+        check = partial(self._check, solves, outputs)
+        estimate[rows] = list(threads.stream(check, rows, len(rows)))
+        return outputs, estimate
+
+    def _check(self, solves: Solves, outputs: Outputs, row: int) -> float:
+        """The error of one answer against its correction on the whole mesh."""
+        guess = self.net.space.expand(solves.coordinates[row])
+        try:
+            truth = cast(Checking, self.physics).corrected(solves.inputs[row], guess)
+        except SolveError:
+            return np.inf
+        ours, theirs = rows_of(outputs, [row]), rows_of(truth, np.newaxis)
+        return finite_errors(self.physics, ours, theirs)["error"][0]

@@ -6,11 +6,10 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.errors import SolveError
+from romnet.method.clustering.diagnostics import INPUT_COMPONENTS
 from romnet.method.net import SimplifiedModel
-from romnet.method.protocol import Physics
 from romnet.method.reduction.reduced_solver import ReducedSolver
-
-INPUT_COMPONENTS = 30  # of the paper's baseline
+from romnet.method.reduction.solvers import Solvers
 
 
 def trajectories(solver: ReducedSolver, inputs: Floats, offset: Floats | None = None) -> Floats:
@@ -29,16 +28,18 @@ def trajectories(solver: ReducedSolver, inputs: Floats, offset: Floats | None = 
 
 
 def snapshots(
-    physics: Physics,
-    simplified_model: SimplifiedModel,
+    solvers: Solvers,
+    model: SimplifiedModel,
     inputs: Floats,
     features: Floats,
-    coordinates: Floats,
+    coarse: Floats | None = None,
 ) -> Floats:
-    """(inputs, kept, coordinates). `coordinates` are the coarse model's."""
-    kept, frame = list(simplified_model.kept), simplified_model.frame
-    if simplified_model.route == "input":
+    """(inputs, kept, coordinates). `coarse` is the coarse model's solutions, if they are known."""
+    kept, frame, physics = list(model.kept), model.frame, solvers.physics
+    if model.route == "input":
         return features[:, None, :INPUT_COMPONENTS]
-    if simplified_model.route == "physics":
+    if model.route == "physics":
         return np.array([physics.simplified(value) @ frame.T for value in inputs])
-    return frame[kept] + coordinates[:, kept] @ frame[physics.steps :]
+    if coarse is None:
+        coarse = trajectories(solvers[model.coarse_model], inputs)
+    return frame[kept] + coarse[:, kept] @ frame[physics.steps :]

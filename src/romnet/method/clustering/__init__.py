@@ -1,6 +1,6 @@
 """Dissimilarities between stacks of snapshots, k-medoids, and the diagnostics of a clustering."""
 
-from romnet.method.clustering.diagnostics import Diagnostics, Embedding, diagnose
+from romnet.method.clustering.diagnostics import Diagnostics, diagnose
 from romnet.method.clustering.dissimilarity import Measure, dissimilarities
 from romnet.method.clustering.medoids import Algorithm, Clustering, cluster
 
@@ -8,7 +8,6 @@ __all__ = [
     "Algorithm",
     "Clustering",
     "Diagnostics",
-    "Embedding",
     "Measure",
     "cluster",
     "diagnose",

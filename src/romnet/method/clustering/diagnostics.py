@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from romnet.arrays import Floats, Ints
-from romnet.method.clustering.argument_checks import check_shape, finite_rows
-from romnet.method.clustering.dissimilarity import as_snapshots, dissimilarities
+from romnet.method.clustering.dissimilarity import dissimilarities
 from romnet.method.clustering.medoids import Clustering, find_medoids
 
 INPUT_COMPONENTS = 30  # the paper's baseline clusters this many principal components
@@ -48,8 +46,8 @@ class Diagnostics:
 
 def diagnose(
     clustering: Clustering,
-    snapshots: ArrayLike,
-    inputs: ArrayLike,
+    snapshots: Floats,
+    inputs: Floats,
     *,
     counts: Iterable[int] = range(2, 14),
     sample: int = 1000,
@@ -57,21 +55,18 @@ def diagnose(
 ) -> Diagnostics:
     """Examine the `clustering` of `snapshots`, and clusterings into each of `counts`.
 
-    `inputs` is (fields, ...): the fields themselves, or their principal components.
+    `inputs` is (fields, values): the fields themselves, or their principal components.
     """
-    stacks = as_snapshots(snapshots)
-    inputs = finite_rows(inputs, "inputs", "(fields, ...)", ndim=range(2, 6))
     fields, own = clustering.distances.shape
-    check_shape(stacks, "snapshots", (fields, *clustering.medoid_snapshots.shape[1:]))
-    check_shape(inputs, "inputs", (fields, *inputs.shape[1:]))
     random = np.random.default_rng(seed)
     others = random.permutation(np.setdiff1d(np.arange(fields), clustering.medoids))
     indices = np.concatenate([clustering.medoids, others[: max(0, sample - own)]])
 
     matrix = dissimilarities(
-        stacks[indices], measure=clustering.measure, rank_tolerance=clustering.rank_tolerance
+        snapshots[indices], measure=clustering.measure, rank_tolerance=clustering.rank_tolerance
     )
-    components = _principal_components(inputs[indices].reshape(len(indices), -1))
+    centred = inputs[indices] - inputs[indices].mean(axis=0, dtype=np.float64)
+    components = centred @ np.linalg.svd(centred, full_matrices=False).Vh[:INPUT_COMPONENTS].T
     numbers = sorted({*counts, own})
 
     def partitions(of: Floats) -> dict[int, Ints]:
@@ -109,19 +104,6 @@ def diagnose(
     )
 
 
-def _principal_components(inputs: Floats) -> Floats:
-    centred = inputs - inputs.mean(axis=0, dtype=np.float64)
-    gram = centred @ centred.T
-    values, vectors = _leading(gram, INPUT_COMPONENTS)
-    # Projecting, where scaling the vectors would do, keeps identical inputs identical.
-    return gram @ vectors / np.sqrt(np.where(values > 1e-12 * values[0], values, np.inf))
-
-
-def _leading(gram: Floats, count: int) -> tuple[Floats, Floats]:
-    values, vectors = eigh(gram, subset_by_index=(max(0, len(gram) - count), len(gram) - 1))
-    return values[::-1].clip(min=0), vectors[:, ::-1]
-
-
 def _silhouettes(matrix: Floats, labels: Ints) -> Floats:
     from sklearn.metrics import silhouette_samples
 
@@ -142,11 +124,9 @@ def _embed(matrix: Floats, dimensions: int) -> Embedding:
     gram = -(unit**2) / 2
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1, keepdims=True)
-    values, vectors = _leading(gram, dimensions)
-    points[:, : len(values)] = vectors * np.sqrt(values)
+    values, vectors = eigh(gram, subset_by_index=(max(0, len(gram) - dimensions), len(gram) - 1))
+    points[:, : len(values)] = (vectors * np.sqrt(values.clip(min=0)))[:, ::-1]
     points, _ = smacof(unit, n_components=dimensions, init=points, n_init=1, max_iter=50, eps=1e-5)
     pairs = scipy.spatial.distance.squareform(unit, checks=False)
-    return Embedding(
-        points * scale,
-        float(np.sum((pairs - scipy.spatial.distance.pdist(points)) ** 2) / np.sum(pairs**2)),
-    )
+    stress = np.sum((pairs - scipy.spatial.distance.pdist(points)) ** 2) / np.sum(pairs**2)
+    return Embedding(points * scale, float(stress))

@@ -1,7 +1,6 @@
 """What all classifiers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,9 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
 from romnet.arrays import Floats, Ints
-from romnet.method.clustering.argument_checks import check_shape, finite_rows
-
-_LAYOUTS = {2: "(fields, values)", 3: "(fields, nx, ny)", 4: "(fields, nx, ny, nz)"}
+from romnet.method.clustering.argument_checks import check_shape
+from romnet.method.networks.split import checked_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,26 +43,9 @@ class Standardiser:
         return cls(images.mean(axis=0, dtype=np.float64), deviation)
 
     def __call__(self, images: ArrayLike) -> Floats:
-        images = _inputs(images, "images", (self.mean.ndim + 1,))
+        images = checked_rows(images, "images", (self.mean.ndim + 1,))
         check_shape(images, "images", (len(images), *self.mean.shape))
         return ((images - self.mean) / self.deviation).astype(np.float32)
-
-
-def examples(
-    x: ArrayLike,
-    distances: ArrayLike,
-    x_valid: ArrayLike,
-    distances_valid: ArrayLike,
-    ndim: Collection[int],
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Check the arguments of a classifier's `fit_` function."""
-    x, x_valid = _inputs(x, "inputs", ndim), _inputs(x_valid, "validation inputs", ndim)
-    distances = _inputs(distances, "distances", (2,))
-    distances_valid = _inputs(distances_valid, "validation distances", (2,))
-    check_shape(distances, "distances", (len(x), distances.shape[1]))
-    check_shape(x_valid, "validation inputs", (len(x_valid), *x.shape[1:]))
-    check_shape(distances_valid, "validation distances", (len(x_valid), distances.shape[1]))
-    return x, distances, x_valid, distances_valid
 
 
 def member_seeds(seed: int, members: int) -> list[int]:
@@ -84,10 +65,5 @@ def fit_temperature(logits: Floats, labels: Ints) -> float:
     def loss(exponent: float) -> float:
         return -np.sum(targets * log_softmax(logits / (scale * np.exp(exponent)), axis=1))
 
-    return scale * float(
-        np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-12, 4), method="bounded").x)
-    )
-
-
-def _inputs(values: ArrayLike, name: str, ndim: Collection[int]) -> Floats:
-    return finite_rows(values, name, " or ".join(_LAYOUTS[n] for n in ndim), ndim)
+    best = scipy.optimize.minimize_scalar(loss, bounds=(-12, 4), method="bounded")
+    return scale * float(np.exp(best.x))

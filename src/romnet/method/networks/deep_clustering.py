@@ -21,9 +21,10 @@ from romnet.method.clustering.dissimilarity import (
     as_snapshots,
     dissimilarities,
 )
-from romnet.method.networks.classifier import Classifier, Standardiser, examples, fit_temperature
+from romnet.method.networks.classifier import Classifier, Standardiser, fit_temperature
+from romnet.method.networks.split import Split
 
-_WIDTH = 16
+_WIDTH = 16  # channels of the first convolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,7 @@ class DeepClustering(Classifier):
 
 
 def fit_deep_clustering(
-    x: ArrayLike,
-    distances: ArrayLike,
-    x_valid: ArrayLike,
-    distances_valid: ArrayLike,
+    data: Split,
     *,
     snapshots: ArrayLike,
     measure: Measure = "grassmann",
@@ -73,9 +71,7 @@ def fit_deep_clustering(
     from romnet.method.networks.architectures import convolutional
 
     check_counts(latent=latent)
-    x, distances, x_valid, distances_valid = examples(
-        x, distances, x_valid, distances_valid, (3, 4)
-    )
+    x, distances, x_valid, distances_valid = data.checked((3, 4))
     stacks = as_snapshots(snapshots)
     check_shape(stacks, "snapshots", (len(x), *stacks.shape[1:]))
     between = partial(dissimilarities, measure=measure, rank_tolerance=rank_tolerance)

@@ -14,8 +14,9 @@ from scipy.special import softmax
 
 from romnet.arrays import Floats
 from romnet.method.clustering.argument_checks import check_counts
-from romnet.method.networks.classifier import Classifier, examples, fit_temperature, member_seeds
+from romnet.method.networks.classifier import Classifier, fit_temperature, member_seeds
 from romnet.method.networks.perceptron import Perceptron, fit_regression
+from romnet.method.networks.split import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +30,7 @@ class DistanceEnsemble(Classifier):
 
 
 def fit_distance_ensemble(
-    x: ArrayLike,
-    distances: ArrayLike,
-    x_valid: ArrayLike,
-    distances_valid: ArrayLike,
+    data: Split,
     *,
     members: int = 4,
     width: int = 128,
@@ -43,17 +41,16 @@ def fit_distance_ensemble(
 ) -> DistanceEnsemble:
     """Train on features, (fields, values), such as the principal components of the fields."""
     check_counts(members=members)
-    x, distances, x_valid, distances_valid = examples(x, distances, x_valid, distances_valid, (2,))
-    data = x, _closeness(distances), x_valid, _closeness(distances_valid)
+    x, distances, x_valid, distances_valid = data.checked((2,))
+    data = Split(x, _closeness(distances), x_valid, _closeness(distances_valid))
     networks = tuple(
-        fit_regression(*data, width=width, depth=depth, epochs=epochs, seed=own, advance=advance)
+        fit_regression(data, width=width, depth=depth, epochs=epochs, seed=own, advance=advance)
         for own in member_seeds(seed, members)
     )
     labels = distances_valid.argmin(axis=1)
     temperatures = np.array([fit_temperature(network(x_valid), labels) for network in networks])
-    return DistanceEnsemble(
-        tuple(f"perceptron {i + 1}" for i in range(members)), networks, temperatures
-    )
+    names = tuple(f"perceptron {i + 1}" for i in range(members))
+    return DistanceEnsemble(names, networks, temperatures)
 
 
 def _closeness(distances: Floats) -> Floats:

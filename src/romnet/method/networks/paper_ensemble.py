@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from romnet.arrays import Floats
-from romnet.method.networks.classifier import Classifier, Standardiser, examples, member_seeds
+from romnet.method.networks.classifier import Classifier, Standardiser, member_seeds
+from romnet.method.networks.split import Split
 
 if TYPE_CHECKING:
     from torch import nn
@@ -43,22 +44,16 @@ class PaperEnsemble(Classifier):
         from romnet.method.networks.fitting import outputs
 
         images = self.standardise(x)
-        logits = [
-            outputs(
-                partial(IMAGE_NETWORKS[m.architecture], images.shape[1:], self.clusters, m.width),
-                m.weights,
-                images,
-            )
-            for m in self.members
-        ]
+        logits = []
+        for m in self.members:
+            kind = IMAGE_NETWORKS[m.architecture]
+            build = partial(kind, images.shape[1:], self.clusters, m.width)
+            logits.append(outputs(build, m.weights, images))
         return softmax(logits, axis=2)
 
 
 def fit_paper_ensemble(
-    x: ArrayLike,
-    distances: ArrayLike,
-    x_valid: ArrayLike,
-    distances_valid: ArrayLike,
+    data: Split,
     *,
     epochs: int = 40,
     seed: int = 0,
@@ -68,18 +63,16 @@ def fit_paper_ensemble(
     from romnet.method.networks import fitting
     from romnet.method.networks.architectures import IMAGE_NETWORKS
 
-    x, distances, x_valid, distances_valid = examples(
-        x, distances, x_valid, distances_valid, (3, 4)
-    )
+    x, distances, x_valid, distances_valid = data.checked((3, 4))
     standardise, clusters = Standardiser.of(x), distances.shape[1]
-    data = standardise(x), distances, standardise(x_valid), distances_valid
+    data = Split(standardise(x), distances, standardise(x_valid), distances_valid)
     designs = list(product(ARCHITECTURES, LOSSES))
     names, members = [], []
     for ((kind, width), loss), own in zip(designs, member_seeds(seed, len(designs)), strict=True):
         with fitting.seeded(own):
             network = IMAGE_NETWORKS[kind](x.shape[1:], clusters, width)
             rate = 1e-3 if kind == "fully connected" else 5e-3
-            train_on_labels(network, *data, loss=loss, rate=rate, epochs=epochs, advance=advance)
+            train_on_labels(network, data, loss, rate, epochs, advance)
         names.append(f"{kind} {width}, {loss}")
         members.append(ImageNetwork(kind, width, fitting.weights_of(network)))
     return PaperEnsemble(tuple(names), clusters, standardise, tuple(members))
@@ -87,11 +80,7 @@ def fit_paper_ensemble(
 
 def train_on_labels(
     network: "nn.Module",
-    x: Floats,
-    distances: Floats,
-    x_valid: Floats,
-    distances_valid: Floats,
-    *,
+    data: Split,
     loss: str,
     rate: float,
     epochs: int,
@@ -103,6 +92,7 @@ def train_on_labels(
     from romnet.method.networks import fitting
     from romnet.method.networks.architectures import classification_loss
 
+    x, distances, x_valid, distances_valid = data
     counts = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
     measure = partial(classification_loss, loss, shares=fitting.tensor(counts.clip(min=1) / len(x)))
     inputs, valid_inputs = fitting.tensor(x), fitting.tensor(x_valid)

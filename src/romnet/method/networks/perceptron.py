@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romnet.arrays import Floats
-from romnet.method.clustering.argument_checks import check_counts, check_shape, finite_rows
+from romnet.method.clustering.argument_checks import check_counts, check_shape
+from romnet.method.networks.split import Split, checked_rows
 
-_RATE = 7e-3
+_RATE = 7e-3  # the peak learning rate
+_BATCHES, _BATCH = 50, (64, 512)  # in an epoch, and their sizes: smaller ones are slow and noisy
 _SHRINKAGE = 2.0  # weight decay times the sum of the learning rates
 _INPUT_NORM = 8.0  # root mean square, after scaling
 
@@ -25,7 +27,7 @@ class Perceptron:
 
     def __call__(self, x: ArrayLike) -> Floats:
         """Return (rows, outputs) for `x`, (rows, inputs)."""
-        x = _rows(x, "inputs")
+        x = checked_rows(x, "inputs")
         check_shape(x, "inputs", (len(x), len(self.centre)))
         values = centred = (x - self.centre).astype(np.float32, copy=False)
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
@@ -35,10 +37,7 @@ class Perceptron:
 
 
 def fit_regression(
-    x: ArrayLike,
-    y: ArrayLike,
-    x_valid: ArrayLike,
-    y_valid: ArrayLike,
+    data: Split,
     *,
     width: int = 256,
     depth: int = 3,
@@ -55,11 +54,7 @@ def fit_regression(
     from romnet.method.networks.architectures import Regressor
 
     check_counts(width=width, depth=depth, epochs=epochs)
-    x, x_valid = _rows(x, "inputs"), _rows(x_valid, "validation inputs")
-    y, y_valid = _rows(y, "outputs"), _rows(y_valid, "validation outputs")
-    check_shape(y, "outputs", (len(x), y.shape[1]))
-    check_shape(x_valid, "validation inputs", (len(x_valid), x.shape[1]))
-    check_shape(y_valid, "validation outputs", (len(x_valid), y.shape[1]))
+    x, y, x_valid, y_valid = data.checked((2,), "outputs")
     x_mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
     y_mean = y.mean(axis=0, dtype=np.float64)
     x_scale = float(np.sqrt(x.var(axis=0, dtype=np.float64).sum())) / _INPUT_NORM or 1.0
@@ -67,7 +62,7 @@ def fit_regression(
     inputs, valid_inputs = (fitting.tensor((v - x_mean) / x_scale) for v in (x, x_valid))
     targets, valid_targets = (fitting.tensor((v - y_mean) / (y_scale or 1)) for v in (y, y_valid))
 
-    batch = int(np.clip(len(x) // 50, 64, 512))
+    batch = int(np.clip(len(x) // _BATCHES, *_BATCH))
     with fitting.seeded(seed), fitting.one_thread():
         network = Regressor(x.shape[1], y.shape[1], width, depth)
         fitting.train(
@@ -94,7 +89,3 @@ def fit_regression(
         tuple(w.astype(np.float32, order="C") for w in weights),
         tuple(b.astype(np.float32) for b in biases),
     )
-
-
-def _rows(values: ArrayLike, name: str) -> Floats:
-    return finite_rows(values, name, "(fields, values)", ndim=(2,))

@@ -9,10 +9,12 @@ from scipy.special import softmax
 
 from romnet.arrays import Floats
 from romnet.errors import InputError
-from romnet.method.networks.classifier import Classifier, Standardiser, examples
+from romnet.method.networks.classifier import Classifier, Standardiser
 from romnet.method.networks.paper_ensemble import train_on_labels
+from romnet.method.networks.split import Split
 
 DEFAULT_SOURCE = "microsoft/resnet-50"
+_RATE = 1e-4  # a fast learning rate would erase what the network has learnt
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,7 @@ class FineTuned(Classifier):
 
 
 def fit_pretrained(
-    x: ArrayLike,
-    distances: ArrayLike,
-    x_valid: ArrayLike,
-    distances_valid: ArrayLike,
+    data: Split,
     *,
     source: str = DEFAULT_SOURCE,
     epochs: int = 8,
@@ -46,16 +45,14 @@ def fit_pretrained(
     """Fine-tune on images, (fields, nx, ny). `source` names a ResNet on the hub, or a folder."""
     from romnet.method.networks import fitting, resnet
 
-    x, distances, x_valid, distances_valid = examples(x, distances, x_valid, distances_valid, (3,))
+    x, distances, x_valid, distances_valid = data.checked((3,))
     if len(x) < 2:
         raise InputError("Fine-tuning got one training image. Give at least two.")
     standardise, clusters = Standardiser.of(x), distances.shape[1]
-    data = standardise(x), distances, standardise(x_valid), distances_valid
+    data = Split(standardise(x), distances, standardise(x_valid), distances_valid)
     with fitting.seeded(seed):
         network = resnet.pretrained(source, clusters)
-        train_on_labels(
-            network, *data, loss="cross-entropy", rate=1e-4, epochs=epochs, advance=advance
-        )
+        train_on_labels(network, data, "cross-entropy", _RATE, epochs, advance)
     config = network.backbone.config.to_json_string()
     weights = fitting.weights_of(network)
     return FineTuned(("fine-tuned ResNet",), clusters, standardise, config, weights)

@@ -1,4 +1,16 @@
-"""From the physics' indicator to an estimated error, fitted on full solves of their own."""
+"""From the physics' indicators to an estimated error, fitted on full solves of their own.
+
+With I, (inputs, indicators), and the errors e, (inputs,), the fit is on the logarithms:
+
+    log e = log scale + power (x - mean x),    x = log(I) . shares,
+
+where the mean is over ordinary inputs. The shares are non-negative least squares, drawn towards
+equal ones, and add up to 1. With s the scatter of log e about the line, over n ordinary inputs,
+log scale = mean log e + s^2 / 2 + s / sqrt(n - 1). The second term makes the mean of a log-normal
+error right. The third leans high by a standard error, since too low an estimate does more harm.
+"""
+
+from contextlib import suppress
 
 import numpy as np
 import scipy  # which loads `optimize` only when it is used
@@ -10,46 +22,43 @@ from romnet.method.net import Calibration, Selector, TrainingRange
 from romnet.method.predictor import solve_locally
 from romnet.method.protocol import Checking
 from romnet.method.reduction.reduced_solver import ReducedModel
-from romnet.method.reduction.solvers import Solvers
-from romnet.method.training.run import Run
-from romnet.method.training.sizing import SIZING_INPUTS, guesses, sizing_inputs
+from romnet.method.reduction.solvers import Solvers, Solves
+from romnet.method.training.run import SIZING_INPUTS, Run
 
-_ORDINARY, _EXAGGERATED = 24, 16
+_ORDINARY, _EXAGGERATED = 24, 16  # inputs, at a full solve each
 RESERVED = SIZING_INPUTS + _ORDINARY + _EXAGGERATED  # validation inputs that nothing is fitted on
-_FLATTEST, _STEEPEST = 0.5, 1.5  # powers of the indicator
+_EXAGGERATION = 1.4, 2.2  # of a deviation from the mean: less shows no slope; more risks collapse
+# Of the power. The indicator's own noise flattens the slope, which underestimates large errors, so
+# a physics that cannot check those gets at least 1. A steeper one rejects good answers.
+_FLATTEST, _STEEPEST = 0.5, 1.5
 _EQUALITY = 1.0  # the weight of equal shares: about that of ten more inputs
-_RANGE_INPUTS = 500
+_RANGE_INPUTS = 500  # whose distances from the mean say what is ordinary
 # Beyond so many deviations an input is unusual. A check costs as much as a few dozen predictions,
 # so no more than a few ordinary inputs in a thousand should be.
 _ORDINARY_DEVIATIONS = 4.5
 
 
-def _inputs(run: Run, selector: Selector) -> tuple[Floats, Floats]:
-    """Ordinary inputs, and others pushed away from the mean, so that large errors are seen too.
+def _inputs(run: Run, selector: Selector) -> tuple[Floats, int]:
+    """So many ordinary inputs, then exaggerated ones, so that large errors are seen too.
 
     Where unusual inputs are checked, only ordinary ones matter, and the sizing inputs serve too.
     """
-    validation = run.examples.validation
+    pool, validation = run.examples.pool, run.examples.validation
     if isinstance(run.physics, Checking):
-        inputs = run.examples.pool[validation[: SIZING_INPUTS + _ORDINARY]]
-        return inputs, inputs[:0]
-    rows = validation[min(SIZING_INPUTS, len(validation) // 2) :][: _ORDINARY + _EXAGGERATED]
-    inputs, count = (
-        run.examples.pool[rows],
-        max(1, len(rows) * _ORDINARY // (_ORDINARY + _EXAGGERATED)),
-    )
-    mean, pushed = selector.features.mean.reshape(inputs.shape[1:]), []
-    for value, factor in zip(inputs[count:], np.linspace(1.4, 2.2, len(rows) - count), strict=True):
-        try:
+        inputs = pool[validation[: SIZING_INPUTS + _ORDINARY]]
+        return inputs.astype(np.float32), len(inputs)
+    inputs = pool[validation[len(run.sizing_inputs) :][: _ORDINARY + _EXAGGERATED]]
+    count = max(1, len(inputs) * _ORDINARY // (_ORDINARY + _EXAGGERATED))
+    mean, kept = selector.features.mean.reshape(inputs.shape[1:]), list(inputs[:count])
+    factors = np.linspace(*_EXAGGERATION, len(inputs) - count)
+    for value, factor in zip(inputs[count:], factors, strict=True):
+        with suppress(InputError):
             run.physics.check(value := (mean + factor * (value - mean)).astype(np.float32), "")
-            pushed.append(value)
-        except InputError:
-            continue
-    return inputs[:count], np.reshape(pushed, (-1, *mean.shape))
+            kept.append(value)
+    return np.array(kept, np.float32), count
 
 
 def _shares(indicators: Floats, errors: Floats) -> Floats:
-    """Of each indicator in the blend, by least squares on the logarithms, drawn towards equal."""
     count = indicators.shape[1]
     matrix = np.vstack([indicators - indicators.mean(axis=0), _EQUALITY * np.eye(count)])
     wanted = np.r_[errors - errors.mean(), np.full(count, _EQUALITY / count)]
@@ -57,15 +66,13 @@ def _shares(indicators: Floats, errors: Floats) -> Floats:
     return weights / weights.sum() if weights.any() else np.full(count, 1 / count)
 
 
-def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Calibration:
+def _fit(indicator: Floats, error: Floats, ordinary: int, flattest: float) -> Calibration:
     """Right on average for ordinary inputs, and growing as the exaggerated ones show."""
     logs, y = np.log(indicator), np.log(np.maximum(error, 1e-9))
     x = logs @ (shares := _shares(logs, y))
     x0, y0 = x[:ordinary].mean(), y[:ordinary].mean()
     slope = (x - x0) @ (y - y0) / ((x - x0) @ (x - x0) + 1e-12)
-    # The indicator's own noise flattens the slope, which only checks of large errors can afford.
-    power = float(np.clip(slope, _FLATTEST if checked else 1, _STEEPEST))
-    # Too low an estimate does more harm, so lean high by a standard error: few inputs leave doubt.
+    power = float(np.clip(slope, flattest, _STEEPEST))
     scatter = np.std((y - min(power, 1) * x)[:ordinary])
     scale = np.exp(y0 + scatter**2 / 2 + scatter / max(ordinary - 1, 1) ** 0.5)
     typical = np.exp(logs[:ordinary].mean(axis=0))
@@ -75,15 +82,13 @@ def _fit(indicator: Floats, error: Floats, ordinary: int, checked: bool) -> Cali
 def find_training_range(run: Run, features: PrincipalComponents) -> TrainingRange | None:
     if not isinstance(run.physics, Checking):
         return None
-    inputs = sizing_inputs(run)
-    solutions = list(run.solutions(inputs, "Full solves to check"))
+    solutions = list(run.solutions(run.sizing_inputs))
     with run.progress("Probes of the error", None):
-        probes = run.physics.build_probes(inputs, solutions)
+        probes = run.physics.build_probes(run.sizing_inputs, solutions)
     others = run.examples.pool[run.examples.validation[:_RANGE_INPUTS]]
     distances = features.distances(others, features(others))
-    return TrainingRange(
-        probes, distances.mean(axis=0) + _ORDINARY_DEVIATIONS * distances.std(axis=0)
-    )
+    farthest = distances.mean(axis=0) + _ORDINARY_DEVIATIONS * distances.std(axis=0)
+    return TrainingRange(probes, farthest)
 
 
 def calibrate(
@@ -93,27 +98,26 @@ def calibrate(
     models: tuple[ReducedModel, ...],
     master: ReducedModel,
 ) -> tuple[Calibration, Calibration]:
-    """Of the local models, and of the master."""
-    checked = isinstance(run.physics, Checking)
-    ordinary, pushed = _inputs(run, selector)
-    inputs = np.concatenate([ordinary, pushed]).astype(np.float32)
+    """Of the local models, and of the master as predictions use it: from the local answer."""
+    inputs, ordinary = _inputs(run, selector)
     local = solve_locally(solvers, selector, models, inputs)
-    best = solvers.improve(master, inputs, local.coordinates, local.converged)
+    best, flattest = local.improved(master), _FLATTEST if isinstance(run.physics, Checking) else 1
     try:
-        truth = run.truth(inputs, "Full solves to calibrate", guesses(solvers, *best))
+        truth = run.truth(inputs, "Full solves to calibrate", best.guess)
     except SolveError:  # an exaggerated input may be more than the part can bear
-        inputs = inputs[: len(ordinary)]
-        truth = run.truth(inputs, "Full solves to calibrate", guesses(solvers, *best))
-    fitted = []
-    for coordinates, converged in (local.coordinates, local.converged), best:
-        outputs, indicator = solvers.recover(inputs, coordinates[: len(inputs)])
+        local, best = local.take(slice(ordinary)), best.take(slice(ordinary))
+        truth = run.truth(best.inputs, "Full solves to calibrate", best.guess)
+
+    def fitted(solves: Solves) -> Calibration:
+        outputs, indicator = solves.recover()
         error = run.physics.errors(outputs, truth)["error"]
-        indicator = indicator.reshape(len(inputs), -1)
-        usable = converged[: len(inputs)] & np.isfinite(indicator.sum(axis=1) * error)
-        if not (count := int(usable[: len(ordinary)].sum())):
+        indicator = indicator.reshape(len(error), -1)
+        usable = solves.converged & np.isfinite(indicator.sum(axis=1) * error)
+        if not (count := int(usable[:ordinary].sum())):
             raise SolveError(
                 "No reduced solve converged on the inputs kept for calibration. Use more time "
                 "steps, or a load further from collapse."
             )
-        fitted.append(_fit(indicator[usable], error[usable], count, checked))
-    return fitted[0], fitted[1]
+        return _fit(indicator[usable], error[usable], count, flattest)
+
+    return fitted(local), fitted(best)

@@ -1,8 +1,14 @@
-"""The master model: full solves are added where it errs most, until unseen inputs meet a target.
+"""The master model, by greedy enrichment: full solves are added until unseen inputs meet a target.
 
-Building a large model is costly, so each round builds only a coarse one. Its indicator
-picks the next inputs and its answers start their full solves. The error that a large model would
-have is foretold from the projection error, which the Galerkin solve amplifies by a steady factor.
+A large model is costly to build, so each round builds only a coarse model, on the leading modes.
+The mean error that a model of m modes would have on the sizing inputs is foretold as
+
+    e(m) = A p(m),
+
+where p(m) is the error of the outputs when their full solves are projected on m modes, and A is the
+Galerkin solve's amplification. It comes from the coarse model until a large one has been measured.
+A large model is built once e(all the modes) meets the target. Until then, since e falls as N^-r
+with the number N of full solves, a round multiplies N by (e / target)^(1 / r).
 """
 
 from collections.abc import Callable
@@ -11,19 +17,29 @@ from functools import cache
 
 import numpy as np
 
-from romnet.arrays import Floats, Ints
+from romnet.arrays import Ints
+from romnet.method.protocol import Outputs
 from romnet.method.reduction.reduced_solver import ReducedModel, ReducedSpace
-from romnet.method.reduction.solvers import Solvers
+from romnet.method.reduction.solvers import Solvers, Solves
 from romnet.method.training.enrichment import Enrichment
-from romnet.method.training.run import Run, stacked
-from romnet.method.training.sizing import Check, guesses, sizing_inputs, solve_all
+from romnet.method.training.run import Run
 
-_COARSE_MODES = 128
-_AMPLIFICATION = 1.2, 2.5  # the range believed of a coarse model's; a large model's is measured
+_COARSE_MODES = 128  # more slow every simplified simulation; fewer give poorer labels and guesses
+_COARSE_LOOSENESS = 2  # of its solves over the master's: they only rank, label and start others
+# A is kept in this range, and taken to grow as this power of the number of modes. Too low an A
+# builds large models that miss the target; too high a one buys full solves that are not needed.
+_AMPLIFICATION, _AMPLIFICATION_POWER = (1.2, 2.5), 0.06
+_RATE = 0.6  # r
+_AIM = 0.97  # of the target: a round that aimed at the target itself would often fall just short
+_GROWTH = 1.2, 2.5  # of N in a round: less does not repay a coarse model; more overshoots
+_ACCEPTED = 1.05  # of the target: a mean over the sizing inputs is itself uncertain by this much
+# Enrichment gives up when a round leaves this share of p, but not before so many full solves:
+# until then one poor round may be chance.
+_STALLED, _STALLED_AFTER = 0.97, 100
 # Modes that the solves at hand offer are kept down to this share of the target: what the master
 # does not use of the tolerance lets the local models, which cost more, be much smaller.
 _SPARE = 0.8
-_RATE = 0.6  # errors fall about as the number of full solves to this power
+_SHRINK, _FEWEST_MODES = 0.9, 8  # the steps and the end of that search; a step costs a recovery
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,54 +51,51 @@ class Master:
     snapshots: Ints  # the inputs whose full solves span the space
 
 
-def _projection_error(state: Enrichment, check: Check, exact: Floats) -> Callable[[int], float]:
-    """Of the `exact` trajectories, for any number of leading modes."""
-    wide = Solvers(state.physics, state.space(state.useful_modes))
-    projected = wide.space.project(state.physics, exact)
-    return cache(lambda modes: check.error(wide, projected[:, :, :modes]))
+def _projection_error(run: Run, space: ReducedSpace, truth: Outputs) -> Callable[[int], float]:
+    """p(m)"""
+    solvers, inputs = Solvers(run.physics, space), run.sizing_inputs
+    exact, done = space.project(run.physics, run.trajectories(inputs)), np.ones(len(inputs), bool)
+    return cache(lambda m: Solves(solvers, inputs, exact[..., :m], done).errors(truth).mean())
+
+
+def _fewest_modes(p: Callable[[int], float], allowed: float, above: int, size: int) -> int:
+    """Going down from `size`, the last m with p(m) <= allowed."""
+    while _SHRINK * size > max(above, _FEWEST_MODES) and p(int(_SHRINK * size)) <= allowed:
+        size = int(_SHRINK * size)
+    return size
 
 
 def train_master(run: Run, target: float) -> Master:
-    state, inputs = Enrichment(run, target), sizing_inputs(run)
-    most = min(run.settings.max_full_solves, len(run.examples.training))
-    measured_factor, before = None, np.inf
+    basis, inputs = Enrichment(run, target), run.sizing_inputs
+    most_solves = min(run.settings.max_full_solves, len(run.examples.training))
+    measured, before = 0.0, np.inf  # A of the last large model, and p of the last round
     while True:
-        solvers, coarse_model = state.build(min(_COARSE_MODES, state.useful_modes))
-        answers = solve_all(solvers, coarse_model, inputs)
-        solutions = list(run.solutions(inputs, "Full solves to check", guesses(solvers, *answers)))
-        check = Check(inputs, stacked([solution.outputs for solution in solutions]))
-        projection = _projection_error(state, check, np.array([s.trajectory for s in solutions]))
-        widest = min(state.useful_modes, len(state.pod.modes))
+        solvers, coarse = basis.build(min(_COARSE_MODES, basis.useful_modes))
+        solves = solvers.solve(coarse, inputs)
+        truth = run.truth(inputs, "Full solves to check", solves.guess)
+        p = _projection_error(run, basis.space(basis.useful_modes), truth)
+        widest, solved = min(basis.useful_modes, len(basis.pod.modes)), len(basis.chosen)
 
-        if not (factor := measured_factor):
-            factor = check.error(solvers, *answers) / projection(coarse_model.size)
-            if factor > _AMPLIFICATION[1]:
-                # Where expansion dwarfs the plastic strain, loose solves pass for a poor basis.
-                state.tighten(solvers, coarse_model, inputs[:16])
-                coarse_model = replace(coarse_model, tolerance=state.tolerance)
-                factor = check.error(
-                    solvers, *solve_all(solvers, coarse_model, inputs)
-                ) / projection(coarse_model.size)
-            factor = float(np.clip(factor * (widest / coarse_model.size) ** 0.06, *_AMPLIFICATION))
-        stalled = len(state.chosen) > 100 and projection(widest) > 0.97 * before
-        last, size = stalled or len(state.chosen) >= most, 0
-        while size < widest and (factor * projection(widest) <= target or last):
-            smallest, size = max(8, size), widest
-            while 0.9 * size > smallest and factor * projection(int(0.9 * size)) <= _SPARE * target:
-                size = int(0.9 * size)
-            state.tighten(solvers, coarse_model, inputs[:16])
-            large, model = state.build(size)
-            error = check.error(large, *solve_all(large, model, inputs))
-            if error <= 1.05 * target or (last and size == widest):
-                coarse_model = (
-                    model
-                    if size <= coarse_model.size
-                    else replace(coarse_model, tolerance=2 * state.tolerance)
-                )
-                return Master(large.space, model, coarse_model, error, state.chosen)
-            factor = measured_factor = error / projection(size)
+        if not (A := measured):
+            A = solves.errors(truth).mean() / p(coarse.size)
+            if _AMPLIFICATION[1] < A:
+                # Where expansion dwarfs the plastic strain, the fault may be loose solves.
+                coarse = replace(coarse, tolerance=basis.tighten(solvers, coarse))
+                A = solvers.solve(coarse, inputs).errors(truth).mean() / p(coarse.size)
+            A = np.clip(A * (widest / coarse.size) ** _AMPLIFICATION_POWER, *_AMPLIFICATION)
 
-        before = projection(widest)
-        growth = np.clip((factor * before / (0.97 * target)) ** (1 / _RATE), 1.2, 2.5)
-        count = min(int(np.ceil((growth - 1) * len(state.chosen))), most - len(state.chosen))
-        state.add(count, solvers, coarse_model)
+        last = solved >= most_solves or (solved > _STALLED_AFTER and p(widest) > _STALLED * before)
+        size = 0
+        while size < widest and (A * p(widest) <= target or last):
+            size = _fewest_modes(p, _SPARE * target / A, size, widest)
+            loose = replace(coarse, tolerance=_COARSE_LOOSENESS * basis.tighten(solvers, coarse))
+            large, model = basis.build(size)
+            error = float(large.solve(model, inputs).errors(truth).mean())
+            if error <= _ACCEPTED * target or (last and size == widest):
+                coarse = loose if size > coarse.size else model
+                return Master(large.space, model, coarse, error, basis.chosen)
+            A = measured = error / p(size)
+
+        before = p(widest)
+        growth = np.clip((A * before / (_AIM * target)) ** (1 / _RATE), *_GROWTH)
+        basis.add(min(int(np.ceil((growth - 1) * solved)), most_solves - solved), solvers, coarse)

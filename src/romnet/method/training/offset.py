@@ -1,4 +1,15 @@
-"""The network that predicts a trajectory, and the master's trajectories that it is fitted to."""
+"""The offset: a predicted trajectory, so that local models need only span what it misses.
+
+A network learns the principal components of the coarse model's trajectories, which are known for
+every input. A ridge regression on the master's, which are few and costly, then finds the weights
+
+    W = argmin |X W - Y|^2 + lambda n |W|^2.
+
+X, (n, regressors), holds 1, the features and the network's outputs, each scaled to a mean square
+of 1. Y is (n, steps x master modes). With X = U S V^T and h = S^2 / (S^2 + lambda n), the residual
+of row i, had it been left out of the fit, is (Y - U h U^T Y)_i / (1 - (U h U^T)_ii). These
+leave-one-out residuals choose lambda, and show the local models what a new input will need.
+"""
 
 from dataclasses import dataclass
 
@@ -6,10 +17,10 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.method import simplified
-from romnet.method.examples import Subset, batches
+from romnet.method.examples import batches
 from romnet.method.features import PrincipalComponents
 from romnet.method.net import Offset, regressors
-from romnet.method.networks import fit_regression
+from romnet.method.networks import Split, fit_regression
 from romnet.method.reduction.reduced_solver import ReducedModel
 from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.calibration import RESERVED
@@ -18,15 +29,23 @@ from romnet.method.training.labelling import Simulations, epochs_for
 from romnet.method.training.master import Master
 from romnet.method.training.run import Run
 
-_BATCH = 224
-_MOST_TRAJECTORIES = 1792
-_NETWORK_OUTPUTS = 96
+# Of the master: a cluster needs more than it has directions, and each costs a solve of the largest
+# model. The most are eight whole batches.
+_FEWEST_TRAJECTORIES, _TRAJECTORIES_PER_MODE, _MOST_TRAJECTORIES, _BATCH = 200, 8, 1792, 224
+_NETWORK_OUTPUTS = 96  # each is one more regressor for those few trajectories to fit
+_AT_ONCE = 2000  # coarse trajectories, for the memory; the first so many give the components
+_RIDGES = np.logspace(-6, 0, 7)  # lambda
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectories:
     rows: Ints  # of the pool
-    coordinates: Floats  # the master's
+    coordinates: Floats  # the master's, (rows, steps, modes)
+    residuals: Floats | None = None  # of the offset, if there is one
+
+    @property
+    def missed(self) -> Floats:
+        return self.coordinates if self.residuals is None else self.residuals
 
 
 def _solve(shared: tuple[Solvers, ReducedModel], job: tuple[Floats, Floats]) -> Floats:
@@ -37,55 +56,48 @@ def _solve(shared: tuple[Solvers, ReducedModel], job: tuple[Floats, Floats]) -> 
 
 def master_trajectories(run: Run, master: Master, simulations: Simulations) -> Trajectories:
     """Validation inputs come first: the network has not trained on them."""
-    examples = run.examples
+    examples, coarse = run.examples, simulations.coordinates
+    count = _FEWEST_TRAJECTORIES + _TRAJECTORIES_PER_MODE * master.model.size
     rows = np.r_[examples.validation[RESERVED:], examples.training[::-1]]
-    rows = np.sort(rows[: min(_MOST_TRAJECTORIES, 8 * master.model.size + 200)])
-    coarse, parts = simulations.coordinates[rows], []
+    rows = np.sort(rows[: min(count, _MOST_TRAJECTORIES)])
     if master.model.size == master.coarse_model.size:
-        return Trajectories(rows, coarse)
-    jobs = zip(batches(Subset(examples.pool, rows), _BATCH), batches(coarse, _BATCH), strict=True)
-    shared = Solvers(run.physics, master.space), master.model
-    with run.progress("Master's trajectories", len(rows)) as advance:
-        for part in run.workers.map(_solve, shared, jobs, -(-len(rows) // _BATCH)):
-            parts.append(part)
-            advance(len(part))
-    return Trajectories(rows, np.concatenate(parts))
+        return Trajectories(rows, coarse[rows])
+    parts, shared = list(batches(rows, _BATCH)), (Solvers(run.physics, master.space), master.model)
+    jobs = ((examples.pool[part], coarse[part]) for part in parts)
+    found = run.map("Master's trajectories", _solve, shared, jobs, [len(part) for part in parts])
+    return Trajectories(rows, np.concatenate(list(found)))
+
+
+def _ridge_regression(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """W for the unscaled `x`, and the leave-one-out residuals. What is large stays in float32."""
+    scales = np.sqrt((x**2).mean(axis=0)) + 1e-30
+    U, S, Vt = np.linalg.svd(x / scales, full_matrices=False)
+    projected = U.T.astype(np.float32) @ y
+
+    def left_out(ridge: float) -> Floats:
+        h = S**2 / (S**2 + ridge * len(x))
+        leverage = (U**2 @ h)[:, None]
+        return (y - (U * h).astype(np.float32) @ projected) / (1 - leverage).astype(np.float32)
+
+    ridge = min(_RIDGES, key=lambda ridge: float(np.linalg.norm(left_out(ridge))))
+    weights = (Vt.T * S / (S**2 + ridge * len(x)) / scales[:, None]) @ projected
+    return weights.astype(np.float32), left_out(ridge)
 
 
 def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tuple[Offset, Floats]:
-    """The offset, and what it would miss of each known trajectory if it had been left out."""
-    rows, validation = run.examples.learning, run.examples.validation
+    """The offset, and its leave-one-out residual for each known trajectory."""
+    rows, validation, x = run.examples.learning, run.examples.validation, simulations.features
 
     def steps(coordinates: Floats) -> Floats:
         return increments(coordinates).reshape(len(coordinates), -1)
 
-    components = PrincipalComponents.fit(
-        steps(simulations.coordinates[rows[:2000]]), _NETWORK_OUTPUTS
-    )
-    scores = np.concatenate(
-        [components(steps(part)) for part in batches(simulations.coordinates, 2000)]
-    )
-    data = [array[part] for part in (rows, validation) for array in (simulations.features, scores)]
-    epochs = epochs_for(len(rows))
+    coarse = simulations.coordinates
+    components = PrincipalComponents.fit(steps(coarse[rows[:_AT_ONCE]]), _NETWORK_OUTPUTS)
+    y = np.concatenate([components(steps(part)) for part in batches(coarse, _AT_ONCE)])
+    data, epochs = Split(x[rows], y[rows], x[validation], y[validation]), epochs_for(len(rows))
     with run.progress("Trajectory network", epochs) as advance:
-        network = fit_regression(*data, epochs=epochs, seed=run.settings.seed, advance=advance)
+        network = fit_regression(data, epochs=epochs, seed=run.settings.seed, advance=advance)
 
-    x = regressors(network, simulations.features[known.rows]).astype(float)
-    y = known.coordinates.reshape(len(x), -1)
-    scales = np.sqrt((x**2).mean(axis=0)) + 1e-30
-    left, values, right = np.linalg.svd(x / scales, full_matrices=False)
-    projected = left.T.astype(np.float32) @ y
-
-    def left_out(ridge: float) -> Floats:
-        shares = values**2 / (values**2 + ridge * len(x))
-        leverage = (left**2 @ shares)[:, None]
-        return (y - (left * shares).astype(np.float32) @ projected) / (1 - leverage).astype(
-            np.float32
-        )
-
-    ridge = min(np.logspace(-6, 0, 7), key=lambda ridge: float(np.linalg.norm(left_out(ridge))))
-    weights = (right.T * values / (values**2 + ridge * len(x)) / scales[:, None]) @ projected
-    shape = known.coordinates.shape
-    return Offset(network, weights.astype(np.float32).reshape(-1, *shape[1:])), left_out(
-        ridge
-    ).reshape(shape)
+    shape, x = known.coordinates.shape, regressors(network, x[known.rows]).astype(float)
+    weights, residuals = _ridge_regression(x, known.coordinates.reshape(len(x), -1))
+    return Offset(network, weights.reshape(-1, *shape[1:])), residuals.reshape(shape)

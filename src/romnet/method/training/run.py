@@ -2,8 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -17,6 +18,9 @@ from romnet.method.settings import Training
 
 Value = TypeVar("Value")
 Guess = Callable[[int], Floats | None]  # an approximate trajectory of the input in some row
+
+# More would steady the mean error that sizes the models, at a full solve each.
+SIZING_INPUTS = 40
 
 
 class Store(Protocol):
@@ -58,6 +62,12 @@ class Run:
     seconds: dict[str, float] = field(default_factory=dict)  # by stage, stored ones as they took
     solved: set[str] = field(default_factory=set)  # the full solves that were used
 
+    @cached_property
+    def sizing_inputs(self) -> Floats:
+        """On which models are measured, and never fitted. As many are left for the calibration."""
+        rows = self.examples.validation
+        return self.examples.pool[rows[: min(SIZING_INPUTS, len(rows) // 2)]]
+
     def stage(self, name: str, needs: object, compute: Callable[[], Value]) -> tuple[Value, str]:
         """The stored result for what a stage `needs`, or a new one; and the key it has."""
         key = f"{name.replace(' ', '-')}-{digest(needs)}"
@@ -72,21 +82,33 @@ class Run:
         self.solved.update(solved)
         return value, key
 
+    def map(
+        self, name: str, work: Callable[..., Value], shared: Any, jobs: Iterable, sizes: list[int]
+    ) -> Iterator[Value]:
+        """`work(shared, job)` on the workers, showing progress. `sizes` are the inputs of each."""
+        with self.progress(name, sum(sizes)) as advance:
+            found = self.workers.map(work, shared, jobs, len(sizes))
+            for size, value in zip(sizes, found, strict=True):
+                yield value
+                advance(size)
+
     def solutions(
-        self, inputs: Floats, name: str, guess: Guess = lambda _: None
+        self, inputs: Floats, name: str = "Full solves", guess: Guess = lambda _: None
     ) -> Iterator[Solution]:
         """Full solves, read back one at a time. Each is stored as it ends, and never repeated."""
         keys = [f"solve-{digest(value)}" for value in inputs]
-        missing = {key: row for row, key in enumerate(keys) if key not in self.store}
-        if missing:
+        if missing := {key: row for row, key in enumerate(keys) if key not in self.store}:
             jobs = ((inputs[row], guess(row)) for row in missing.values())
-            with self.progress(name, len(missing)) as advance:
-                found = self.workers.map(_solve, self.physics, jobs, len(missing))
-                for key, solution in zip(missing, found, strict=True):
-                    self.store[key] = solution
-                    advance()
+            found = self.map(name, _solve, self.physics, jobs, [1] * len(missing))
+            for key, solution in zip(missing, found, strict=True):
+                self.store[key] = solution
         self.solved.update(keys)
         return (self.store[key] for key in keys)
 
-    def truth(self, inputs: Floats, name: str, guess: Guess = lambda _: None) -> Outputs:
-        return stacked([solution.outputs for solution in self.solutions(inputs, name, guess)])
+    def truth(self, inputs: Floats, *how: Any) -> Outputs:
+        """The outputs of `solutions`."""
+        return stacked([solution.outputs for solution in self.solutions(inputs, *how)])
+
+    def trajectories(self, inputs: Floats, *how: Any) -> Floats:
+        """Those of `solutions`, (inputs, steps, unknowns)."""
+        return np.array([solution.trajectory for solution in self.solutions(inputs, *how)])

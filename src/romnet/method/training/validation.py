@@ -9,11 +9,12 @@ from romnet.method.examples import Subset
 from romnet.method.net import RomNet
 from romnet.method.predictor import Predictor
 from romnet.method.protocol import finite_errors
+from romnet.method.reduction.solvers import rows_of
 from romnet.method.training.record import Validation
 from romnet.method.training.run import Run
 
-_INPUTS = 32
-_TIMED_PREDICTIONS = 512
+_INPUTS = 32  # at a full solve each; with fewer, chance would decide if the tolerance is met
+_TIMED_PREDICTIONS = 512  # enough for batches of an ordinary size
 
 
 def time_full_solve(run: Run) -> float:
@@ -47,6 +48,6 @@ def validate(run: Run, net: RomNet, attempt: int, full_seconds: float) -> Valida
         prediction_seconds=(time.perf_counter() - start) / count,
         samples=samples,
         sample_inputs=inputs[samples],
-        sample_truth={name: values[samples] for name, values in truth.items()},
-        sample_predictions={name: values[samples] for name, values in outputs.items()},
+        sample_truth=rows_of(truth, samples),
+        sample_predictions=rows_of(outputs, samples),
     )
