@@ -1,12 +1,27 @@
 """The pieces of training that have a closed form or an independent solver."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 from sklearn.linear_model import RidgeCV
 
-from romnet.method.training import dictionary, offset
+from romnet.method.examples import Examples
+from romnet.method.settings import Training
+from romnet.method.training import Run, dictionary, offset, pipeline
+
+
+def test_features_keep_a_parameter_beside_a_field_if_the_physics_declares_its_blocks():
+    rng = np.random.default_rng(0)
+    inputs = np.c_[500 + 50 * rng.normal(size=(200, 3)) @ rng.normal(size=(3, 99)), rng.random(200)]
+
+    def count(**physics):
+        run = Run(SimpleNamespace(**physics), Examples(inputs.astype(np.float32)), Training())
+        return len(pipeline._components(run).axes)
+
+    assert (count(), count(input_blocks=(99, 1))) == (3, 4)
 
 
 def test_the_ridge_and_its_left_out_residuals_are_those_of_scikit_learn():

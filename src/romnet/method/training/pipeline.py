@@ -94,7 +94,9 @@ def train(run: Run) -> tuple[RomNet, Record]:
 
 def _components(run: Run) -> PrincipalComponents:
     inputs = run.examples.pool[run.examples.training[:_FEATURE_INPUTS]]
-    components = PrincipalComponents.fit(inputs, _FEATURES)
+    components = PrincipalComponents.fit(
+        inputs, _FEATURES, getattr(run.physics, "input_blocks", ())
+    )
     if not len(components.axes):
         raise InputError(
             "The training inputs are all identical, so there is nothing to learn: one full solve "
