@@ -2,52 +2,27 @@
 
 import csv
 import re
-import runpy
-import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
+from manual.blocks import ROOT, Reader, blocks_of
+
 import romnet
-from romnet.cli import main
-
-ROOT = Path(__file__).parents[2]
-BLOCKS = re.findall(
-    r"^```(\w+)\n(.*?)^```",
-    (ROOT / "docs/tutorial.md").read_text("utf-8"),
-    re.DOTALL | re.MULTILINE,
-)
 
 
-def edit_study(text):
-    """The page's study must be what `init` wrote, but for the two changes that it marks."""
-    study = Path("blade.toml")
-    written, edited = tomllib.loads(study.read_text("utf-8")), tomllib.loads(text)
-    del edited["failure_strain"], edited["training"]["fields"]
-    assert edited == written
-    study.write_text(text, "utf-8")
-
-
-def run(command):
-    program, *arguments = shlex.split(command)
-    if program == "python":
-        runpy.run_path(str(ROOT / "examples/blade" / arguments[0]))
-    else:
-        assert program == "romnet"
-        assert main(arguments) == 0, command
-
-
-def test_the_tutorial_leads_to_a_damage_map(tmp_path, monkeypatch, capsys):
+def test_the_tutorial_leads_to_a_damage_map(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for language, text in BLOCKS:
-        if language == "toml":
-            edit_study(text)
-            continue
-        for session in text.split("$ ")[1:]:
-            command, *shown = session.splitlines()
-            run(command)
-            printed = capsys.readouterr().out
-            assert set(shown) <= set(printed.splitlines())
-    assert float(re.search(r"mean error ([\d.]+)%", printed)[1]) <= 2
+    shutil.copy(ROOT / "examples/blade/make.py", tmp_path)
+    reader = Reader()
+    for block in blocks_of(ROOT / "docs/tutorial.md"):
+        if block.language == "toml":  # what `init` wrote, but for the two changes that it marks
+            edited = tomllib.loads(block.text)
+            del edited["failure_strain"], edited["training"]["fields"]
+            assert edited == tomllib.loads(Path("blade.toml").read_text("utf-8"))
+        reader.follow([block])
+    (validated,) = (text for line, text in reader.printed.items() if "validate" in line)
+    assert float(re.search(r"mean error ([\d.]+)%", validated)[1]) <= 2
 
     with Path("damage.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
