@@ -44,7 +44,7 @@ class Material:
 
     def stress(self, step, strain, state):
         stress = self.moduli(state) * strain
-        stress[:, 2] -= LOSS * state  # a load that depends on the input goes in the stress
+        stress[:, 2] -= LOSS * state  # a source that depends on the input goes in the stress
         return stress
 
     def advance(self, step, strain, state):

@@ -9,26 +9,31 @@ from typing import TYPE_CHECKING, Any
 from romnet.compute import kernel_cache
 from romnet.errors import InputError, SolveError, ToleranceError
 
-if TYPE_CHECKING:
-    from romnet.api.demo import demo
-    from romnet.api.inspection import init, inspect
-    from romnet.api.model import Model, load, predict
-    from romnet.api.reports import figures, report
-    from romnet.api.solving import export, sample, solve
-    from romnet.api.surrogates import (
-        Physics,
-        Solution,
-        Surrogate,
-        Training,
-        check_physics,
-        load_surrogate,
-        train_surrogate,
-    )
-    from romnet.api.training import train
-    from romnet.api.uq import uq
-    from romnet.api.validate import validate
-    from romnet.quantities.results import Results
-    from romnet.study import Study
+if TYPE_CHECKING:  # `as` tells type checkers that the name is public
+    from romnet.api.demo import demo as demo
+    from romnet.api.inspection import init as init
+    from romnet.api.inspection import inspect as inspect
+    from romnet.api.model import Model as Model
+    from romnet.api.model import load as load
+    from romnet.api.model import predict as predict
+    from romnet.api.reports import figures as figures
+    from romnet.api.reports import report as report
+    from romnet.api.solving import export as export
+    from romnet.api.solving import sample as sample
+    from romnet.api.solving import solve as solve
+    from romnet.api.surrogates import Surrogate as Surrogate
+    from romnet.api.surrogates import check_physics as check_physics
+    from romnet.api.surrogates import load_surrogate as load_surrogate
+    from romnet.api.surrogates import train_surrogate as train_surrogate
+    from romnet.api.training import train as train
+    from romnet.api.uq import uq as uq
+    from romnet.api.validate import validate as validate
+    from romnet.method.protocol import Loading as Loading
+    from romnet.method.protocol import Physics as Physics
+    from romnet.method.protocol import Solution as Solution
+    from romnet.method.settings import Training as Training
+    from romnet.quantities.results import Results as Results
+    from romnet.study import Study as Study
 
 kernel_cache.make_optional()
 
@@ -36,52 +41,20 @@ _HOMES = {
     "api.demo": ("demo",),
     "api.inspection": ("init", "inspect"),
     "api.model": ("Model", "load", "predict"),
-    "api.surrogates": (
-        "Physics",
-        "Solution",
-        "Surrogate",
-        "Training",
-        "check_physics",
-        "load_surrogate",
-        "train_surrogate",
-    ),
+    "api.surrogates": ("Surrogate", "check_physics", "load_surrogate", "train_surrogate"),
     "api.reports": ("figures", "report"),
     "api.solving": ("export", "sample", "solve"),
     "api.training": ("train",),
     "api.uq": ("uq",),
     "api.validate": ("validate",),
+    "method.protocol": ("Loading", "Physics", "Solution"),
+    "method.settings": ("Training",),
     "quantities.results": ("Results",),
     "study": ("Study",),
 }
 
-__all__ = [
-    "InputError",
-    "Model",
-    "Physics",
-    "Results",
-    "Solution",
-    "SolveError",
-    "Study",
-    "Surrogate",
-    "ToleranceError",
-    "Training",
-    "check_physics",
-    "demo",
-    "export",
-    "figures",
-    "init",
-    "inspect",
-    "load",
-    "load_surrogate",
-    "predict",
-    "report",
-    "sample",
-    "solve",
-    "train",
-    "train_surrogate",
-    "uq",
-    "validate",
-]
+__all__ = ["InputError", "SolveError", "ToleranceError"]
+__all__ += [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import romnet
-from romnet.api.surrogates import Solution, Training, check_physics, load_surrogate, train_surrogate
+from romnet import Solution, Training, check_physics, load_surrogate, train_surrogate
 from romnet.solid.thermoplasticity import Thermoplasticity
 
 pytest.importorskip("skfem")
@@ -63,7 +63,8 @@ MISTAKES = [
     ("stress", overwriting, "`stress` changes an argument in place"),
     ("stress", lambda s, *_: s - s.mean(axis=2, keepdims=True), "mixes the inputs"),
     ("stress", lambda s, *_: s - s.mean(axis=0), "which other points"),
-    ("stress", lambda s, *_: -s, "convex"),
+    ("stress", lambda s, *_: -s, "Check its sign"),
+    ("stress", lambda s, *_: s * np.float32([[1], [1], [-1]]), "over the mesh as a whole"),
     ("stress", advected, "advection"),
     ("stress", lambda s, *_: 1.1 * s, "does not reproduce `residuals`"),
     ("stress", lambda s, step, e, state: s + np.nan, "NaN"),
@@ -151,6 +152,12 @@ def test_bad_inputs_are_named(compared):
         surrogate.predict(images[0])
     with pytest.raises(romnet.InputError, match="at least 50"):
         train_surrogate(surrogate.physics, images[:2])
+
+
+def test_the_settings_of_a_study_are_reported_as_unused():
+    settings = Training(fields=100, quantity="damage")
+    with pytest.warns(match="no use for fields or quantity"), pytest.raises(romnet.InputError):
+        train_surrogate(object(), draw_images(50, PIXELS, seed=0), settings)
 
 
 def test_deep_clustering_chooses_and_a_missed_tolerance_keeps_the_surrogate(tmp_path):

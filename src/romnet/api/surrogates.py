@@ -21,23 +21,15 @@ from romnet.method import protocol_check, training
 from romnet.method.examples import Examples, Subset
 from romnet.method.net import RomNet
 from romnet.method.predictor import Answers, Predictor
-from romnet.method.protocol import Physics, Solution
+from romnet.method.protocol import Physics
 from romnet.method.settings import Training
 from romnet.method.training.run import digest
 from romnet.storage.model_file import read_model, write_model
 from romnet.storage.work_folder import SolvesOnDisk, WorkFolder
 
-__all__ = [
-    "Physics",
-    "Solution",
-    "Surrogate",
-    "Training",
-    "check_physics",
-    "load_surrogate",
-    "train_surrogate",
-]
-
 _FEWEST = 50  # inputs to train on
+_OF_STUDIES = {"fields", "generated_fields", "quantity"}  # settings that only a study can use
+_SAME_ESTIMATE = 0.2  # relative: an estimate rests on a residual, which rounding moves most
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +104,7 @@ def train_surrogate(
     Raises `ToleranceError`, which holds the surrogate, if unseen inputs miss the tolerance.
     """
     settings, inputs = settings or Training.model_validate({}), _as_inputs(inputs, _FEWEST)
-    if unused := sorted({"fields", "generated_fields"} & settings.model_fields_set):
+    if unused := sorted(_OF_STUDIES & settings.model_fields_set):
         warnings.warn(
             f"Training on given inputs has no use for {' or '.join(unused)}.", stacklevel=2
         )
@@ -154,10 +146,11 @@ def load_surrogate(path: PathLike, physics: Physics) -> Surrogate:
             f"{other}: its steps, points and unknowns were {then}, not {now}. {remedy}"
         )
     found, slack = surrogate.predict(known.sample_inputs, fallback=False), net.tolerance / 2
+    estimates = known.estimated_error[known.samples]
     if not (
         found.outputs.keys() == known.sample_predictions.keys()
         and (physics.errors(found.outputs, known.sample_predictions)["error"] < slack).all()
-        and np.allclose(found.estimated_error, known.estimated_error[known.samples], 0.2, slack)
+        and np.allclose(found.estimated_error, estimates, _SAME_ESTIMATE, slack)
     ):
         raise InputError(f"{other}: the answers that it keeps come out differently now. {remedy}")
     return surrogate

@@ -2,12 +2,13 @@
 
 A physics solves, at each of its steps, equations of the form
 
-    sum over points of weight * B^T stress(B u, input, history) = a load that no input changes,
+    sum over points of weight * B^T stress(B u, input, history) = load.
 
-the gradient of a convex energy. `B u` is called the strain whatever it is: a temperature gradient,
-or that and the temperature itself. Inputs are arrays of one shape: a field, an image, constants.
-A batch of them is (inputs, ...). What depends on a batch is single precision, with the batch as its
-last axis.
+`B u` is called the strain whatever it is: a temperature gradient, or a displacement gradient whose
+stress is the first Piola-Kirchhoff. The tangent must be positive over the mesh as a whole, and
+nearly symmetric. The load and the supports are the same for all inputs, unless the physics has a
+`loading`. Inputs are arrays of one shape, and a batch of them is (inputs, ...). What depends on a
+batch is single precision, with the batch as its last axis.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from scipy import sparse
 from romnet.arrays import Floats, Ints
 
 LANES = 16  # the largest batch that `recover` and `residuals` are given
+POINTS_AT_ONCE = 20_000  # the most whose strains a pass over the mesh holds in memory
 
 Outputs = dict[str, Floats]
 # The unknowns of a batch of inputs at a range of steps: (unknowns, steps, inputs).
@@ -32,6 +34,19 @@ class Solution:
 
     trajectory: Floats  # (steps, unknowns)
     outputs: Outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Loading:
+    """Forces and imposed values that depend on the input, and supports that change with the step.
+
+    The load gains factors . forces, and C (u - factors . motions) = 0 with the step's matrix C.
+    """
+
+    factors: Callable[[Floats], Floats]  # of a batch of inputs: (steps, terms, inputs)
+    forces: Floats  # (terms, unknowns)
+    motions: Floats  # (terms, unknowns)
+    supports: Sequence[sparse.csr_array] = ()  # none, or C for each step: (held, unknowns)
 
 
 class Points(Protocol):
@@ -48,12 +63,14 @@ class Points(Protocol):
 
 
 class Physics(Protocol):
+    """It may also have `loading`, `large_rotations`, `input_blocks` and `images`."""
+
     @property
     def steps(self) -> int: ...
 
     @property
     def weights(self) -> Floats:
-        """The volume of each integration point."""
+        """The volume of each integration point, or its area if it lies on a surface."""
 
     def check(self, value: Floats, name: str) -> None:
         """Raise `InputError`, starting with `name`, for an input that cannot be solved."""
@@ -80,7 +97,7 @@ class Physics(Protocol):
         """
 
     def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
-        """The residual on the whole mesh at each step, (steps, unknowns, inputs)."""
+        """The left side less the load, reactions included, (steps, unknowns, inputs)."""
 
     def errors(self, outputs: Outputs, truth: Outputs) -> dict[str, Floats]:
         """Relative errors, one an input. Training holds the mean of "error" to its tolerance."""
@@ -102,6 +119,11 @@ class Checking(Protocol):
 
     def corrected(self, value: Floats, guess: Floats) -> Outputs:
         """The outputs of a trajectory that is several times nearer the solution than `guess`."""
+
+
+def loading_of(physics: Physics) -> Loading | None:
+    """A physics may use the name for something else of its own."""
+    return found if isinstance(found := getattr(physics, "loading", None), Loading) else None
 
 
 def images(physics: Physics, inputs: Floats) -> Floats:

@@ -1,19 +1,26 @@
 """Tries a physics against the protocol, and says what is wrong with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from romnet.arrays import Floats, Ints
 from romnet.errors import InputError, SolveError
-from romnet.method.protocol import Outputs, Physics, Points, Solution, images
+from romnet.method import protocol
+from romnet.method.protocol import POINTS_AT_ONCE, Outputs, Physics, Points, Solution
 
 INPUTS = 3  # that are tried
 _AGREE = 2e-2  # between a full solve and what is worked out again from its trajectory
 _SAME = 1e-3  # between two ways to the same numbers, in single precision
-_SAMPLED, _AT_ONCE = 257, 20_000  # points
+_ROUNDING = 1e-5  # of a sum's terms: what single precision may leave of it
+_NUDGE = 3e-3  # of the strain, for tangents by differences
+_SKEW = 0.1  # of the tangent: room for follower pressures, and for differences across a yield point
+_SAMPLED = 257  # points at which the material is tried
+_ALL = slice(None)
+_History = Iterator[tuple[int, Floats, Floats, Floats]]  # each step, strain, old state and stress
 
 
 class _Fault(Exception):
@@ -36,7 +43,7 @@ def check_physics(physics: Physics, inputs: Floats) -> None:
     if passes(trial.members) and passes(trial.solves):
         for check in trial.inner, trial.recovery, trial.errors, trial.views:
             passes(check)
-        if passes(trial.operator) and passes(trial.material):
+        if passes(trial.operator) and passes(trial.material) and passes(trial.loading):
             passes(trial.balance)
     if faults:
         listed = "".join(f"\n- {fault}" for fault in faults)
@@ -78,6 +85,11 @@ def _array(value: Any, what: str, **axes: int | None) -> Floats:
     return value
 
 
+def _complete(value: Any, kind: type, what: str) -> None:
+    missing = [name for name in vars(kind) if name[0] != "_" and not hasattr(value, name)]
+    _require(not missing, f"{what} lacks `{'`, `'.join(missing)}`.")
+
+
 def _gap(found: Floats, wanted: Floats) -> float:
     if found.shape != wanted.shape:
         return np.inf
@@ -95,15 +107,13 @@ class _Trial:
         self.batch = np.concatenate([self.inputs, self.inputs])
 
     def members(self) -> None:
-        physics, names = self.physics, [name for name in vars(Physics) if name[0] != "_"]
-        missing = ", ".join(f"`{name}`" for name in names if not hasattr(physics, name))
-        _require(not missing, f"It lacks {missing}.")
+        _complete(physics := self.physics, Physics, "It")
         _require(
             isinstance(physics.steps, int | np.integer) and physics.steps > 0,
             f"`steps` is {physics.steps!r}. Make it a whole number: 1 for a steady problem.",
         )
         weights = _array(physics.weights, "`weights`", points=None)
-        _require((weights > 0).all(), "`weights` must all be positive: they are volumes.")
+        _require((weights > 0).all(), "`weights` must all be positive: they are volumes or areas.")
         self.points = self.rng.permutation(len(weights))[:_SAMPLED]
 
     def solves(self) -> None:
@@ -119,7 +129,7 @@ class _Trial:
             _array(one.trajectory, "The trajectory of `solve`", steps=physics.steps, unknowns=size)
         own = np.array([one.trajectory for one in found], np.float32)
         _require(
-            all(_gap(own[row], own[row - 1]) > 1e-5 for row in range(INPUTS)),
+            all(_gap(own[row], own[row - 1]) > _ROUNDING for row in range(INPUTS)),
             f"`solve` gives one solution for two of the inputs {self.rows.tolist()}. Give inputs "
             "that differ, and return a new array from each solve.",
         )
@@ -135,7 +145,7 @@ class _Trial:
         changes = own - np.roll(own, 1, axis=0)
         self.changes = changes[:, np.linalg.norm(changes, axis=(0, 2)).argmax()]
 
-    def _whole(self, name: str, columns: slice = slice(None)) -> Any:
+    def _whole(self, name: str, columns: slice = _ALL) -> Any:
         def trajectories(steps: slice) -> Floats:
             return self.paths[:, steps, columns].copy()
 
@@ -153,7 +163,7 @@ class _Trial:
         gram = rows @ apply(rows).T
         _require(_gap(gram.T, gram) < _SAME, "`inner` is not symmetric: u . Mv is not v . Mu.")
         _require(
-            np.linalg.eigvalsh(gram)[0] > -1e-5 * abs(gram).max()
+            np.linalg.eigvalsh(gram)[0] > -_ROUNDING * abs(gram).max()
             and ((self.changes * apply(self.changes)).sum(axis=1) > 0).all(),
             "`inner` is not positive: u . Mu must be above zero. Use a mass or stiffness matrix.",
         )
@@ -208,9 +218,13 @@ class _Trial:
     def views(self) -> None:
         found = _call("simplified", self.physics.simplified, self.inputs[0])
         _array(found, "`simplified`'s result", vectors=None, values=None)
-        seen = _call("images", images, self.physics, self.inputs)
+        seen = _call("images", protocol.images, self.physics, self.inputs)
+        seen = _array(seen, "`images`' result")
+        _require(len(seen) == INPUTS, "`images` must give one an input.")
+        blocks, size = getattr(self.physics, "input_blocks", ()), self.inputs[0].size
         _require(
-            len(_array(seen, "`images`' result")) == INPUTS, "`images` must give one an input."
+            not len(blocks) or (min(blocks) > 0 and sum(blocks) == size),
+            f"`input_blocks` is {blocks}. Give positive sizes that add up to an input's {size}.",
         )
 
     def _strains(self, points: Ints, vectors: Floats) -> Floats:
@@ -236,49 +250,52 @@ class _Trial:
             "those of the second, and so on. Points come in any order.",
         )
 
-    def _material(self, points: Ints) -> tuple[Points, Floats]:
+    def _material(self, points: Ints) -> Points:
         material = _call("material", self.physics.material, points)
-        missing = [n for n in vars(Points) if n[0] != "_" and not hasattr(material, n)]
-        _require(not missing, f"What `material` returns lacks `{'`, `'.join(missing)}`.")
-        state = _array(_call("start", material.start, self.batch), "The state from `start`")
+        _complete(material, Points, "What `material` returns")
+        return material
+
+    def _history(self, material: Points, points: Ints, columns: slice = _ALL) -> _History:
+        """Starts at once, and takes a step when asked, so that histories can be interleaved."""
+        inputs, paths = self.batch[columns], self.paths[..., columns]
+        start = _array(_call("start", material.start, inputs), "The state from `start`")
         _require(
-            state.shape[-1:] == (len(self.batch),),
-            f"The state from `start` has shape {state.shape}. Its last axis must be the "
-            f"{len(self.batch)} inputs.",
+            start.shape[-1:] == (len(inputs),),
+            f"The state from `start` has shape {start.shape}. Its last axis must be the "
+            f"{len(inputs)} inputs.",
         )
-        return material, state
+
+        def steps(state: Floats) -> _History:
+            for step in range(self.physics.steps):
+                strain = self._strains(points, paths[:, step])
+                axes = dict(zip(("points", "components", "inputs"), strain.shape, strict=True))
+                stress = _call("stress", material.stress, step, strain, state)
+                yield step, strain, state, _array(stress, "`stress`' result", **axes)
+                state = _call("advance", material.advance, step, strain, state)
+                _array(state, "The state from `advance`")
+
+        return steps(start)
 
     def material(self) -> None:
-        (material, state), (fewer, fewer_state) = map(
-            self._material, (self.points, self.points[::-2])
-        )
-        columns = np.array([2, 1])
-        narrow = _call("start", material.start, self.batch[columns])
-        mixes = (
-            "The material mixes the inputs of a batch, or keeps something of them outside its "
-            "state. Each column of a stress must follow from that column of the strain and state."
-        )
-        for step in range(self.physics.steps):
-            strain = self._strains(self.points, self.paths[:, step])
-            _require(_gap(narrow, state[..., columns]) < _SAME, mixes)
-            part = _call("stress", material.stress, step, strain[..., columns], narrow)
-            stress = _call("stress", material.stress, step, strain, state)
-            axes = dict(zip(("points", "components", "inputs"), strain.shape, strict=True))
-            _array(stress, "`stress`' result", **axes)
-            _require(_gap(part, stress[..., columns]) < _SAME, mixes)
+        points, fewer, columns = self.points, self.points[::-2], slice(2, 0, -1)
+        whole = self._history(material := self._material(points), points)
+        narrow = self._history(material, points, columns)
+        sparser = self._history(self._material(fewer), fewer)
+        for (step, strain, state, stress), part, few in zip(whole, narrow, sparser, strict=True):
             _require(
-                _gap(_call("stress", fewer.stress, step, strain[::-2], fewer_state), stress[::-2])
-                < _SAME,
+                _gap(part[-1], stress[..., columns]) < _SAME,
+                "The material mixes the inputs of a batch, or keeps something of them outside its "
+                "state. Each column of a stress must follow from that column of the strain and "
+                "state.",
+            )
+            _require(
+                _gap(few[-1], stress[::-2]) < _SAME,
                 "The stress at a point depends on which other points `material` was given.",
             )
-            self._convex(material, step, strain, state)
-            state = _call("advance", material.advance, step, strain, state)
-            _array(state, "The state from `advance`")
-            narrow = _call("advance", material.advance, step, strain[..., columns], narrow)
-            fewer_state = _call("advance", fewer.advance, step, strain[::-2], fewer_state)
+            self._symmetric(material, step, strain, state)
 
-    def _convex(self, material: Points, step: int, strain: Floats, state: Floats) -> None:
-        sizes = 3e-3 * np.sqrt((strain**2).mean(axis=(0, 2), keepdims=True))
+    def _symmetric(self, material: Points, step: int, strain: Floats, state: Floats) -> None:
+        sizes = _NUDGE * np.sqrt((strain**2).mean(axis=(0, 2), keepdims=True))
         a, b = sizes * self.rng.standard_normal((2, *strain.shape), np.float32)
         da, db = (
             material.stress(step, strain + d, state) - material.stress(step, strain - d, state)
@@ -286,43 +303,74 @@ class _Trial:
         )
         work, skew = (a * da).sum(axis=1), (a * db - b * da).sum(axis=1)
         _require(
-            abs(skew).sum() <= 0.1 * abs(work).sum(),
-            "The derivative of the stress by the strain is not symmetric, as with advection. The "
-            "stress must be the gradient of an energy.",
-        )
-        _require(
-            -work[work < 0].sum() <= _AGREE * abs(work).sum(),
-            "The stress falls where the strain grows. The energy must be convex: check the sign.",
+            abs(skew).sum() <= _SKEW * abs(work).sum(),
+            "The derivative of the stress by the strain is far from symmetric, as with advection. "
+            "Leave that term out: the reduced solver cannot follow it.",
         )
 
+    def loading(self) -> None:
+        """Find the load that depends on the input, and changes that each step's supports allow."""
+        unknowns, steps, count = self.paths.shape
+        self.load, self.allowed = np.zeros((1, unknowns, 1)), np.array([self.changes] * steps)
+        if (loading := protocol.loading_of(self.physics)) is None:
+            return
+        terms = len(_array(loading.forces, "`loading.forces`", terms=None, unknowns=unknowns))
+        _array(loading.motions, "`loading.motions`", terms=terms, unknowns=unknowns)
+        factors = _call("loading.factors", loading.factors, self.batch)
+        _array(factors, "`loading.factors`' result", steps=steps, terms=terms, inputs=count)
+        _require(
+            (len(loading.supports) == steps or not (loading.supports or loading.motions.any()))
+            and all(sparse.issparse(c) and c.shape[1] == unknowns for c in loading.supports),
+            f"`loading.supports` must be {steps} sparse matrices, one a step, each with {unknowns} "
+            "columns. Only a loading without motions may have none.",
+        )
+        self.load = loading.forces.T @ factors
+        for step, c in enumerate(loading.supports):
+            imposed = c @ loading.motions.T @ factors[step, :, :INPUTS]
+            gap = np.linalg.norm(c @ self.paths[:, step, :INPUTS] - imposed)
+            rounding = _ROUNDING * abs(self.paths).max() * np.linalg.norm(c.data)
+            _require(
+                gap <= _AGREE * np.linalg.norm(imposed) + rounding,
+                f"The solution of `solve` misses the supports of `loading` at step {step} by "
+                f"{gap:.2g}. C (u - factors . motions) must be zero.",
+            )
+            self.allowed[step] -= [lsqr(c, c @ change)[0] for change in self.changes]
+
     def balance(self) -> None:
-        """Compare virtual works, (steps, changes, batch)."""
+        """Compare virtual works, (steps, changes, batch), and find the stiffness to each change."""
         physics, (unknowns, steps, count) = self.physics, self.paths.shape
         residuals = self._whole("residuals")
         _array(residuals, "`residuals`' result", steps=steps, unknowns=unknowns, inputs=count)
-        stated = self.changes.astype(float) @ residuals
-        summed, gross = np.zeros_like(stated), np.zeros_like(stated)
-        everywhere = np.arange(len(physics.weights))
-        for points in np.array_split(everywhere, 1 + len(everywhere) // _AT_ONCE):
-            material, state = self._material(points)
-            tests = self._strains(points, self.changes.T) * physics.weights[points, None, None]
-            for step in range(steps):
-                strain = self._strains(points, self.paths[:, step])
-                stress = material.stress(step, strain, state)
+        summed, gross = np.zeros((2, steps, INPUTS, count))
+        stiffness, everywhere = np.zeros((steps, INPUTS)), np.arange(len(physics.weights))
+        size = _NUDGE * np.linalg.norm(self.paths, axis=0).max() / np.linalg.norm(self.changes)
+        for points in np.array_split(everywhere, 1 + len(everywhere) // POINTS_AT_ONCE):
+            material, weights = self._material(points), physics.weights[points, None, None]
+            tests = self._strains(points, self.changes.T) * weights
+            for step, strain, state, stress in self._history(material, points):
                 summed[step] += np.tensordot(tests, stress, ((0, 1), (0, 1)))
                 gross[step] += np.tensordot(abs(tests), abs(stress), ((0, 1), (0, 1)))
-                state = material.advance(step, strain, state)
-        wrong, rounding = abs(stated[..., INPUTS:]).max(), 1e-5 * gross.max()
+                nudge = np.tile(self._strains(points, size * self.allowed[step].T), 2)
+                growth = material.stress(step, strain + nudge, state) - stress
+                stiffness[step] += (weights * nudge * growth).sum(axis=(0, 1))[:INPUTS]
+        _require(
+            stiffness.min() >= -_SAME * stiffness.max(),
+            "The stress falls where the strain grows, over the mesh as a whole. Check its sign, "
+            "and that the solutions are stable.",
+        )
+        stated, rounding = self.changes @ (residuals + self.load), _ROUNDING * gross.max()
+        wrong = abs(self.changes @ residuals[..., INPUTS:]).max()
         _require(
             np.ptp(summed - stated, axis=2).max() <= _SAME * wrong + rounding,
-            "The sum of weight * B^T stress does not reproduce `residuals`, up to a fixed load. "
-            "Check the weights, the sign and the history. A load that depends on the input belongs "
-            "in the stress, and imposed values must not depend on it.",
+            "The sum of weight * B^T stress does not reproduce `residuals`, up to the load. Check "
+            "the weights, the sign and the history. Forces and imposed values that depend on the "
+            "input need a romnet.Loading, and `residuals` must keep the reactions of its supports.",
         )
-        off = abs(stated[..., :INPUTS]).max(axis=(1, 2))
+        works = abs(self.allowed.astype(float) @ residuals)  # in which reactions have no part
+        off = works[..., :INPUTS].max(axis=(1, 2))
         _require(
-            off.max() <= _AGREE * wrong + rounding,
+            off.max() <= _AGREE * works[..., INPUTS:].max() + rounding,
             f"The solution of `solve` is not in equilibrium: at step {off.argmax()} its residual "
-            f"is {off.max() / abs(stated).max():.0%} of that of a wrong one. Tighten the solver, "
-            "or see that `solve` and `residuals` have the same equations and load.",
+            f"is {off.max() / works.max():.0%} of that of a wrong one. Tighten the solver, or see "
+            "that `solve`, `residuals` and `loading` have the same equations, load and supports.",
         )

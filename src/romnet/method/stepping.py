@@ -12,11 +12,12 @@ import numpy as np
 from romnet.arrays import Bools, Floats, Ints
 
 _ENOUGH = 0.5  # a line search ends once the slope has fallen to this share of its first value
-_MOST_TRIALS = 6
+_MOST_TRIALS = 6  # of a line search, which then takes the point that it has reached
+_SHORTENED = 0.1, 0.9  # of its length: the bounds of the next trial, so that a secant cannot stall
 
 
 class Equilibrium(Protocol):
-    """Equations residual(x) = 0 at the end of each step, the gradient of a convex energy."""
+    """Equations residual(x) = 0 at the end of each step. Their tangent is positive."""
 
     def begin(self, start: float, end: float, x: Floats) -> Floats:
         """Set up a step from the committed solution `x`; return a first guess."""
@@ -39,7 +40,10 @@ def dots(a: Floats, b: Floats) -> Floats:
 
 
 def equilibrate(system: Equilibrium, x: Floats, evaluations: int) -> tuple[Floats, Bools]:
-    """Solve one step from the guess `x`. Returns the solution and which columns converged."""
+    """Solve one step from the guess `x`. Returns the solution and which columns converged.
+
+    The line search looks at the slope, direction . residual, and so needs no energy.
+    """
     residual, done = system.residual(x)
     solution, converged, columns = x.copy(), done.copy(), np.arange(x.shape[1])
     origin, direction = x, np.zeros_like(x)
@@ -60,8 +64,8 @@ def equilibrate(system: Equilibrium, x: Floats, evaluations: int) -> tuple[Float
             direction = np.where(fresh, system.direction(x, residual, fresh), direction)
             origin = np.where(fresh, x, origin)
             first_slope = np.where(fresh, dots(direction, residual), first_slope)
-        secant = first_slope / np.where(overshot, first_slope - slope, 1)
-        length = np.where(overshot, length * np.clip(secant, 0.1, 0.9), np.where(fresh, 1, length))
+        shorter = np.clip(first_slope / np.where(overshot, first_slope - slope, 1), *_SHORTENED)
+        length = np.where(overshot, length * shorter, np.where(fresh, 1, length))
         trials = np.where(fresh, 0, trials + 1)
         x = origin + length * direction
         residual, done = system.residual(x)

@@ -1,4 +1,4 @@
-"""Positive cubature: a few weighted points that integrate modes against stresses.
+"""Empirical cubature: a few weighted points that integrate modes against stresses.
 
 It minimises |sum_p w_p E_p^T S_p - target| over w >= 0, where E_p holds the strain of each mode at
 the point p and S_p the stress of each snapshot. The points' integrands are never formed: the inner
@@ -10,8 +10,12 @@ from scipy.linalg import cho_factor, cho_solve
 
 from romnet.arrays import Floats, Ints
 
-_ROUNDS = 10
+_ROUNDS = 10  # of the greedy choice: each costs a pass over all the candidates
 _CHUNK = 256  # points whose products fit in the cache
+_RIDGE = 1e-5  # of the diagonal of the normal equations, whose products are single precision
+_STRAGGLERS = 200  # one weight in so many may be dropped without another factorisation
+_NEGLIGIBLE = 1e-6  # of the largest integrand: a smaller one is rounding
+_CHANCE = 0.2  # noise on the log of a score: neighbours correlate alike, and would add the same
 
 
 def _gram(strains: Floats, stresses: Floats, rows: Ints, columns: Ints) -> Floats:
@@ -39,14 +43,14 @@ def _correlations(strains: Floats, stresses: Floats, matrix: Floats) -> Floats:
 
 
 def integrate(strains: Floats, stresses: Floats, weights: Floats) -> Floats:
-    """(modes, snapshots)"""
+    """sum_p w_p E_p^T S_p, (modes, snapshots)."""
     weighted = strains * weights.astype(strains.dtype)[:, None, None]
     return weighted.reshape(-1, strains.shape[2]).T @ stresses.reshape(-1, stresses.shape[2])
 
 
 def _positive_solution(gram: Floats, right: Floats) -> tuple[Ints, Floats]:
     """Least squares, dropping the points whose weight is not positive until none is left."""
-    kept, ridge = np.arange(len(right)), 1e-5  # the products are single precision
+    kept, ridge = np.arange(len(right)), _RIDGE
     while True:
         matrix = gram[np.ix_(kept, kept)]
         matrix[np.diag_indices(len(kept))] *= 1 + ridge
@@ -57,8 +61,7 @@ def _positive_solution(gram: Floats, right: Floats) -> tuple[Ints, Floats]:
                 raise
             continue
         weights = cho_solve(factor, right[kept], check_finite=False)
-        # A few stragglers are not worth another factorisation.
-        if (weights <= 0).sum() <= len(kept) // 200:
+        if (weights <= 0).sum() <= len(kept) // _STRAGGLERS:
             return kept[weights > 0], weights[weights > 0]
         kept = kept[weights > 0]
 
@@ -75,11 +78,8 @@ def fit(
     `strains` is (candidates, components, modes), `stresses` (candidates, components, snapshots)
     and `target` (modes, snapshots). Each round adds points that correlate with what is missed.
     """
-    sizes = np.sqrt(
-        np.einsum(
-            "pij,pij->p", *(a @ a.transpose(0, 2, 1) for a in (strains, stresses)), dtype=float
-        )
-    )
+    squares = (a @ a.transpose(0, 2, 1) for a in (strains, stresses))
+    sizes = np.sqrt(np.einsum("pij,pij->p", *squares, dtype=float))  # of each point's integrand
     right = _correlations(strains, stresses, target).astype(float)
     chosen, gram = np.empty(0, int), np.empty((0, 0))
     weights: Floats = np.empty(0)
@@ -89,9 +89,8 @@ def fit(
             missed = target - integrate(strains[chosen], stresses[chosen], weights)
             gain = _correlations(strains, stresses, missed)
         gain[chosen] = 0
-        (useful,) = np.nonzero((gain > 0) & (sizes > 1e-6 * sizes.max()))
-        # Chance breaks up neighbours, which correlate alike and would add the same thing.
-        score = np.log(gain[useful] / sizes[useful]) + 0.2 * rng.gumbel(size=len(useful))
+        (useful,) = np.nonzero((gain > 0) & (sizes > _NEGLIGIBLE * sizes.max()))
+        score = np.log(gain[useful] / sizes[useful]) + _CHANCE * rng.gumbel(size=len(useful))
         new = useful[np.argsort(-score)[: max(count * done // _ROUNDS - len(chosen), 1)]]
         if not len(new):
             break

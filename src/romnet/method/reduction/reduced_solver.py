@@ -1,7 +1,11 @@
 """Hyper-reduced models, and their solver for a batch of inputs.
 
-A trajectory is kept as coordinates (inputs, steps, modes) in a `ReducedSpace`. A model corrects
-an offset trajectory within its own directions of that space, until the reduced equations hold.
+A trajectory is kept as coordinates q, (inputs, steps, modes), on the POD modes V of a space:
+u = centre + V^T q. A model corrects an offset within its own directions D, q = offset + D x, until
+the Galerkin projection of the residual vanishes. With the points and weights of its empirical
+cubature, and E = B V^T D the strains of its own modes there, that is at each step
+
+    sum over points of weight * E^T stress(B u) + mean_residual = D^T V (factors . forces).
 """
 
 from dataclasses import dataclass
@@ -9,15 +13,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.compute.products import followers, product, take_columns
-from romnet.method.protocol import LANES, Physics, Trajectories
+from romnet.compute.products import PlainMatrix, followers, product, take_columns
+from romnet.method.protocol import LANES, Physics, Trajectories, loading_of
+from romnet.method.reduction.reduced_loading import ReducedLoading
 from romnet.method.stepping import dots, march
 
-_EVALUATIONS = 150
-_MEMORY = 10
+_EVALUATIONS = 150  # of the residual in one step, after which an input counts as not converged
+_MEMORY = 10  # the pairs of changes in x and in the residual that limited-memory BFGS keeps
 _TREND = 0.7  # of the last step's correction, expected again in the next
-_NARROW = 0.82  # of a batch: once no more is left going, the rest is dropped
+_NARROW = 0.82  # of a batch: once no more than this is unconverged, the rest is dropped
 _DRIFT = 0.6  # of the tolerance: what rounded products may add to an accepted solution
+# A mean of tangents at different rotations is too stiff in bending, so that its compliance
+# understates the error: by up to this factor on a cantilever twelve times as long as it is deep.
+_TOO_STIFF = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +83,8 @@ class ReducedModel:
     directions: Floats | None  # (modes of the space, own modes); None for its leading modes
     points: Ints
     weights: Floats
-    mean_residual: (
-        Floats  # (steps, own modes): the mean of the exact residual less the cubature's sum
-    )
-    compliance: Floats  # (steps, own modes, own modes): the inverse of a typical tangent
+    mean_residual: Floats  # (steps, own modes): what the cubature's sum lacks, on average
+    compliance: Floats  # (steps, own modes, own modes): the inverse of a typical, supported tangent
     tolerance: float  # of compliance . residual, over the size of the solution
 
     @property
@@ -100,7 +106,17 @@ class ReducedSolver:
         self.trial = modes.copy() if model.directions is None else modes @ model.directions
         self.weights = np.repeat(model.weights, self.shape[1]).astype(np.float32)
         self.to_strain, self.to_residual = followers(self.trial, self.weights)
+        self.tolerance = model.tolerance
+        if getattr(physics, "large_rotations", False):
+            # Rotations dwarf the strain of a slender part, which rounded products would lose.
+            self.to_strain = PlainMatrix(self.trial.T, np.ones(model.size, np.float32))
+            self.to_residual = PlainMatrix(self.trial, self.weights)
+            self.tolerance /= _TOO_STIFF
         self.material = physics.material(model.points)
+        self.compliance, self.loading = model.compliance.astype(np.float32, copy=False), None
+        if loading := loading_of(physics):
+            self.loading = ReducedLoading(loading, space.vectors, space.steps, model.directions)
+            self.loading.cut(model.compliance)
         self.evaluations = 0  # residuals of one input, so far
 
     def solve(self, inputs: Floats, offset: Floats | None = None) -> tuple[Floats, Bools]:
@@ -141,11 +157,12 @@ class _Batch:
     def __init__(self, solver: ReducedSolver, inputs: Floats, offset: Floats | None) -> None:
         self._solver, self._model, self._offset = solver, solver.model, offset
         self._history = solver.material.start(inputs)
+        self._factors = solver.loading.factors(inputs) if solver.loading else np.empty(0)
         self._before: Floats = np.zeros((solver.model.size, len(inputs)), np.float32)
 
     def begin(self, start: float, end: float, x: Floats) -> Floats:
         solver, self._step = self._solver, int(start)
-        self._allowed = self._model.tolerance * solver.space.sizes[self._step]
+        self._allowed = solver.tolerance * solver.space.sizes[self._step]
         self._whole = np.zeros((len(solver.vectors), x.shape[1]), np.float32)
         self._whole[self._step] = 1
         if self._offset is not None:
@@ -156,7 +173,13 @@ class _Batch:
         self._pairs: list[tuple[Floats, ...]] = []
         self._last: tuple[Floats, ...] = ()
         trend, self._before = x - self._before, x
-        return x + _TREND * trend
+        x = x + _TREND * trend
+        if loading := solver.loading:
+            self._load = loading.forces @ (factors := self._factors[self._step])
+            if loading.rows:
+                gaps = loading.gaps(self._step, self._whole[solver.space.steps :], factors)
+                x = loading.free(self._step, x, gaps)
+        return x
 
     def _strain(self, x: Floats, base: Floats) -> Floats:
         solver, directions, factors = self._solver, self._model.directions, base.copy()
@@ -176,11 +199,18 @@ class _Batch:
         stress = self._stress(strain := self._strain(x, self._base))
         residual = product(self._solver.trial, self._solver.weights[:, None] * stress)
         residual += self._model.mean_residual[self._step][:, None]
+        if self._solver.loading:
+            residual -= self._load
         return _Evaluation(x.copy(), strain, stress.copy(), residual, x)
 
     def _small(self, residual: Floats) -> Bools:
-        error = self._model.compliance[self._step] @ residual
+        error = self._solver.compliance[self._step] @ residual
         return np.linalg.norm(error, axis=0) <= self._allowed
+
+    def _free(self, vectors: Floats) -> Floats:
+        """Without what the supports hold. Reactions would magnify the rounding of BFGS's pairs."""
+        loading = self._solver.loading
+        return loading.free(self._step, vectors) if loading and loading.rows else vectors
 
     def residual(self, x: Floats) -> tuple[Floats, Bools]:
         solver = self._solver
@@ -198,7 +228,7 @@ class _Batch:
         self._now = now
         if x.shape[1] == self._whole.shape[1]:
             self._widest = now
-        return now.residual.copy(), done
+        return self._free(now.residual.copy()), done
 
     def narrow(self, going: Bools) -> Ints | None:
         count = _whole_lanes(int(going.sum()))
@@ -210,6 +240,8 @@ class _Batch:
             return tuple(take_columns(array, kept) for array in arrays)
 
         self._base, self._state = cut(self._base, self._state)
+        if self._solver.loading:
+            (self._load,) = cut(self._load)
         self._pairs, self._last = [cut(*pair) for pair in self._pairs], cut(*self._last)
         self._now = _Evaluation(*cut(*vars(self._now).values()))
         return kept
@@ -232,10 +264,10 @@ class _Batch:
         for s, y, inverse in reversed(self._pairs):
             shares.append(inverse * dots(s, direction))
             direction = direction - shares[-1] * y
-        direction = self._model.compliance[self._step] @ direction
+        direction = self._solver.compliance[self._step] @ direction
         for s, y, inverse in self._pairs:
             direction = direction + (shares.pop() - inverse * dots(y, direction)) * s
-        return direction
+        return self._free(direction)
 
     def commit(self, x: Floats) -> None:
         solver, known = self._solver, self._widest
