@@ -6,7 +6,6 @@ Names are imported when first used, so that each command loads only what it need
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from romnet.compute import kernel_cache
 from romnet.errors import InputError, SolveError, ToleranceError
 
 if TYPE_CHECKING:  # `as` tells type checkers that the name is public
@@ -34,8 +33,6 @@ if TYPE_CHECKING:  # `as` tells type checkers that the name is public
     from romnet.method.settings import Training as Training
     from romnet.quantities.results import Results as Results
     from romnet.study import Study as Study
-
-kernel_cache.make_optional()
 
 _HOMES = {
     "api.demo": ("demo",),

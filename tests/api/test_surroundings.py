@@ -15,8 +15,7 @@ from shell import furnish, python, run
 import romnet
 
 KERNEL = """
-{first}
-import romnet, numba, numba.core.caching as caching
+import numba.core.caching as caching
 def refuse(*_):
     raise OSError(28, "No space left on device")
 caching.{broken} = refuse
@@ -32,16 +31,15 @@ def here(tiny_study, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("first", "broken"),
-    [("", "_CacheLocator.ensure_cache_path"), ("import numba", "IndexDataCacheFile.save")],
+    "broken",
+    ["_CacheLocator.ensure_cache_path", "IndexDataCacheFile.save"],
     ids=["no folder", "a full folder"],
 )
-def test_kernels_run_without_a_cache(tmp_path, first, broken):
+def test_kernels_run_without_a_cache(tmp_path, broken):
     (tmp_path / "kernel.py").write_text(
-        "import numba\ndef twice(x):\n    return 2 * x\n"
-        "twice.__module__ = 'romnet.compute.lanes'\ntwice = numba.njit(cache=True)(twice)"
+        "from romnet.compute.compiler import loops\n@loops\ndef twice(x):\n    return 2 * x"
     )
-    script = KERNEL.format(first=first, broken=broken)
+    script = KERNEL.format(broken=broken)
 
     done = subprocess.run(python(script), cwd=tmp_path, capture_output=True, text=True)
 
