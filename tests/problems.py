@@ -29,7 +29,10 @@ def solve(problem, fields=None, steps=False):
 
 def steel(**given):
     given = {"expansion": EXPANSION} | given
-    curves = {k: const(v) if isinstance(v, int | float) else v for k, v in given.items()}
+    plain = {
+        k: v for k, v in given.items() if k == "failure_strain" or not isinstance(v, int | float)
+    }
+    curves = {k: plain[k] if k in plain else const(v) for k, v in given.items()}
     return changed(Material(name="steel", law=ELASTIC), **curves)
 
 

@@ -1,5 +1,7 @@
-"""The ways in which romnet fails."""
+"""The ways in which romnet fails, and wording that its messages share."""
 
+import difflib
+from collections.abc import Iterable
 from numbers import Integral
 
 
@@ -24,3 +26,10 @@ def check_whole(name: str, value: object, least: int, most: int | None = None) -
         raise InputError(f"{name} = {value!r} is not valid. Give a whole number, {least} or more.")
     if most is not None and int(value) > most:
         raise InputError(f"{name} = {value} is too many. Give {most:,} at most.")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest in spelling, if one is near."""
+    spellings = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(word.casefold()[:100], spellings, n=1)
+    return f" Did you mean {spellings[near[0]]!r}?" if near else ""

@@ -46,6 +46,22 @@ def test_kernels_run_without_a_cache(tmp_path, broken):
     assert done.stdout == "4\n", done.stderr
 
 
+def test_a_kernel_is_compiled_again_when_a_file_that_it_inlines_changes(tmp_path):
+    source = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(Path(romnet.__file__).parent, tmp_path / "romnet", ignore=source)
+    head = "from romnet.compute.compiler import inlined, kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{head}from romnet.materials.mine import inner\n@kernel\ndef outer():\n    return inner()"
+    )
+    script = "from outer import outer; print(outer(), len(outer.stats.cache_hits))"
+
+    def answer(value):
+        (copy / "materials/mine.py").write_text(f"{head}@inlined\ndef inner():\n    return {value}")
+        return subprocess.check_output(python(script), cwd=tmp_path, text=True).split()
+
+    assert [answer(1), answer(1), answer(22)] == [["1", "0"], ["1", "1"], ["22", "0"]]
+
+
 @pytest.mark.parametrize("encoding", ["ascii", "cp437", "cp1252"])
 def test_a_narrow_console_shows_other_letters_as_escapes(here, monkeypatch, encoding):
     shutil.copy("bar.vtu", "łopatka.vtu")

@@ -6,16 +6,33 @@ could hold somebody else's.
 """
 
 import warnings
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
 
+_INLINED_FROM = "compute/*.py", "materials/*.py", "quantities/*.py", "solid/*_kernels.py"
+
+
+@cache
+def _inlined_code() -> int:
+    """A checksum of the files that kernels take code from. Numba watches only a kernel's own."""
+    root = Path(__file__).parents[1]
+    paths = sorted(path for pattern in _INLINED_FROM for path in root.glob(pattern))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
+
 
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        index: Any = vars(self)["_cache_file"]
+        index._source_stamp = index._source_stamp, _inlined_code()
+
     def save_overload(self, *arguments: Any) -> None:
         with suppress(OSError):
             super().save_overload(*arguments)

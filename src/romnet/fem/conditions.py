@@ -7,7 +7,9 @@ where the item was defined, for error messages.
 
 from dataclasses import dataclass
 
-from romnet.arrays import Floats, Ints
+import numpy as np
+
+from romnet.arrays import Bools, Floats, Ints
 from romnet.fem.curve import Curve
 from romnet.fem.mesh import Mesh
 
@@ -96,3 +98,15 @@ class Conditions:
     equations: tuple[Equations, ...] = ()
     loads: tuple[Load, ...] = ()
     times: Floats  # (steps,) the end of each step, increasing, after 0
+
+
+def cylindrical_axes(points: Floats, axis: Floats, tolerance: float) -> tuple[Floats, Bools]:
+    """Radial, tangential and axial unit vectors, (3, points, 3), about `axis` through the origin.
+
+    Also which points lie on the axis, within `tolerance`. Those get an arbitrary radial direction.
+    """
+    around = np.cross(axis, points)
+    on_axis = np.linalg.norm(around, axis=1) <= tolerance
+    around[on_axis] = np.cross(axis, np.eye(3)[abs(axis).argmin()])
+    around /= np.linalg.norm(around, axis=1, keepdims=True)
+    return np.stack([np.cross(around, axis), around, np.broadcast_to(axis, around.shape)]), on_axis

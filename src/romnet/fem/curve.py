@@ -28,3 +28,9 @@ class Curve:
 
 
 RAMP = Curve.through([0, 1], [0, 1])
+
+
+def knots(*curves: Curve | None) -> Floats:
+    """The `x` of all those curves that vary, or else 0 alone."""
+    varying = [curve.x for curve in curves if curve and len(curve.x) > 1]
+    return np.unique(np.concatenate(varying)) if varying else np.zeros(1)

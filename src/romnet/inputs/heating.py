@@ -1,6 +1,9 @@
 """How a temperature field heats the part in time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from romnet.arrays import Floats
 from romnet.fem.conditions import Scaled
@@ -19,3 +22,11 @@ class Heating:
     mean: Floats  # the field that is used when none is given
     amplitudes: tuple[Curve, ...]
     fixed: tuple[Scaled, ...] = ()
+
+    def temperatures(self, field: Floats, times: Floats) -> Iterator[Floats]:
+        """The nodal temperatures at each time, for this input field."""
+        frames = [*zip(np.atleast_2d(field), self.amplitudes, strict=True)]
+        frames += [(fixed.values, fixed.amplitude) for fixed in self.fixed]
+        for time in times:
+            rise = sum(amplitude(time) * (values - self.initial) for values, amplitude in frames)
+            yield self.initial + rise

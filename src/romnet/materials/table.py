@@ -9,6 +9,7 @@ import numpy as np
 
 from romnet.arrays import Floats
 from romnet.compute.lanes import Vector, at, inlined, some, where
+from romnet.fem.curve import knots
 from romnet.materials.material import Material
 
 _FIRST_ROW, _ROW_SIZE, _END, CONSTANTS = range(4)  # the header
@@ -21,14 +22,13 @@ Lookup = tuple[Floats, int, int, int, Vector]
 
 def tabulate(material: Material, second_order: bool) -> Floats:
     curves, constants = material.law.coefficients(), material.law.constants(second_order)
-    tables = [*curves, material.expansion.curve] if material.expansion else curves
-    knots = np.unique(np.concatenate([[0.0]] + [curve.x for curve in tables if len(curve.x) > 1]))
-    knots = np.r_[knots[0] - _BEYOND, knots, knots[-1] + _BEYOND]
-    starts, widths = knots[:-1], np.diff(knots)
+    bends = knots(*curves, material.expansion.curve if material.expansion else None)
+    ends = np.r_[bends[0] - _BEYOND, bends, bends[-1] + _BEYOND]
+    starts, widths = ends[:-1], np.diff(ends)
     first, middle, last = (material.thermal_strain(starts + s * widths) for s in (0, 0.5, 1))
     parabola = first, (4 * middle - 3 * first - last) / widths
     curvature = 2 * (first - 2 * middle + last) / widths**2
-    pairs = [c for curve in curves for c in (curve(starts), np.diff(curve(knots)) / widths)]
+    pairs = [c for curve in curves for c in (curve(starts), np.diff(curve(ends)) / widths)]
     rows = np.column_stack([starts, *parabola, curvature, *pairs])
     top = CONSTANTS + len(constants)
     return np.r_[top, rows.shape[1], top + rows.size, constants, rows.ravel()]

@@ -101,6 +101,19 @@ class VonMises(Law):
     def own_state(self, second_order: bool) -> int:
         return 6 * len(self.backstresses) + 2 * (self.creeps and second_order)
 
+    def flow_stress(self, temperature: float, strains: Floats) -> Floats:
+        """The radius of the yield surface at these plastic strains."""
+        start, slope = self.yield_stress, self.linear_hardening
+        stress = (start(temperature) if start else 0) + strains * (
+            slope(temperature) if slope else 0
+        )
+        if voce := self.voce:
+            stress -= voce.saturation(temperature) * np.expm1(-voce.rate(temperature) * strains)
+        if rows := self.hardening_table:
+            row = [np.interp(temperature, rows.temperatures, column) for column in rows.hardening.T]
+            stress += np.interp(strains, rows.strains, row)
+        return stress
+
     @property
     def creeps(self) -> bool:
         return self.norton is not None

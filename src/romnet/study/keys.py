@@ -11,8 +11,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from romnet.errors import InputError
-from romnet.formats.deck.cards import suggestion
+from romnet.errors import InputError, suggestion
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

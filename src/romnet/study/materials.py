@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from romnet.arrays import Floats
+from romnet.errors import suggestion
 from romnet.fem.curve import Curve
 from romnet.formats.tables import plain_name
 from romnet.materials.law import LAWS, Law, law_named
@@ -13,7 +14,7 @@ from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import VonMises
 from romnet.study import schema
 from romnet.study.coefficients import POSITIVE, Bounds, Coefficients
-from romnet.study.keys import Key, alternatives, listing, suggestion
+from romnet.study.keys import Key, alternatives, listing
 from romnet.study.von_mises_keys import build_von_mises, check_flow_stress
 
 _EXPANSION = Bounds(-1e-2, 1e-2, "Write it as strain per degree, such as 1.2e-5 for steel.")

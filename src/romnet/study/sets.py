@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
+from romnet.errors import suggestion
 from romnet.fem.mesh import Mesh
-from romnet.study.keys import Key, listing, suggestion
+from romnet.study.keys import Key, listing
 from romnet.study.schema import Place
 
 Where = Sequence[str | Place]

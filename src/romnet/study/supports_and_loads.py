@@ -16,10 +16,10 @@ from romnet.fem.conditions import (
     Scaled,
     Support,
     Traction,
+    cylindrical_axes,
 )
 from romnet.fem.mesh import Mesh
 from romnet.fem.ties import cyclic, tie, without_gaps
-from romnet.formats.deck.mesh.assembly import cylindrical_axes
 from romnet.formats.meshes import read_attachments
 from romnet.study import schema, sets
 from romnet.study.history import Timeline

@@ -7,7 +7,7 @@ import numpy as np
 from romnet.arrays import Floats
 from romnet.fem.curve import Curve
 from romnet.formats.deck.deck_reader import LoadedProblem
-from romnet.formats.deck.steps.transient_frames import hat_functions, temperatures_at
+from romnet.formats.deck.steps.transient_frames import hat_functions
 from romnet.formats.fields import holds_transient
 from romnet.inputs.heating import Heating
 from romnet.solid.problem import Problem
@@ -24,7 +24,7 @@ def frame_times(amplitudes: tuple[Curve, ...]) -> Floats:
 def with_frames(problem: Problem, amplitudes: tuple[Curve, ...]) -> Problem:
     """The problem with its own temperatures as the mean of a transient with these frames."""
     heating = problem.heating
-    frames = np.array(list(temperatures_at(heating, heating.mean, frame_times(amplitudes))))
+    frames = np.array(list(heating.temperatures(heating.mean, frame_times(amplitudes))))
     mean = frames[0] if len(frames) == 1 else frames
     return replace(problem, heating=Heating(heating.initial, mean, amplitudes))
 

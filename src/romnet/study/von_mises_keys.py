@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.errors import InputError
-from romnet.fem.curve import Curve
-from romnet.formats.deck.materials.property_tables import knots
+from romnet.errors import InputError, suggestion
+from romnet.fem.curve import Curve, knots
 from romnet.formats.tables import read_table
 from romnet.materials.von_mises import Backstress, HardeningTable, Norton, Voce, VonMises
 from romnet.study import schema
@@ -20,7 +19,7 @@ from romnet.study.coefficients import (
     rising,
     temperature_column,
 )
-from romnet.study.keys import Key, suggestion
+from romnet.study.keys import Key
 
 _STIFFNESS = replace(POSITIVE, remedy="It must be above 0: a solid needs stiffness.")
 _POISSON = Bounds(-1, 0.5, "It must lie between -1 and 0.5 (about 0.3 for steel).")

@@ -1,6 +1,5 @@
 """A deck as a list of cards: a keyword line and its data, with every *INCLUDE followed."""
 
-import difflib
 import io
 import math
 import os
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.errors import InputError
+from romnet.errors import InputError, suggestion
 
 MOST_INCLUDES = 10_000
 DEEPEST_INCLUDE = 50
@@ -36,13 +35,6 @@ _FLAGS = {
 def key(name: str) -> str:
     """Letter case and blanks mean nothing in a deck."""
     return "".join(name.split()).upper()
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice nearest in spelling, if one is near."""
-    spellings = {choice.casefold(): choice for choice in choices}
-    near = difflib.get_close_matches(word.casefold()[:100], spellings, n=1)
-    return f" Did you mean {spellings[near[0]]!r}?" if near else ""
 
 
 @dataclass(frozen=True, slots=True)

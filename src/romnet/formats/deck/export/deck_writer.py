@@ -30,7 +30,6 @@ from romnet.formats.deck.export.write_steps import (
     step_spans,
     time_point_lines,
 )
-from romnet.formats.deck.steps.transient_frames import temperatures_at
 from romnet.inputs.heating import Heating
 from romnet.materials.material import Material
 from romnet.solid.problem import Problem
@@ -209,7 +208,7 @@ def _mesh_lines(mesh: Mesh, node_names: Names, element_names: Names) -> Iterator
 
 
 def _temperatures(problem: Problem, field: Floats, times: Floats) -> Iterator[Floats]:
-    return (_as_interpolated(problem, t) for t in temperatures_at(problem.heating, field, times))
+    return (_as_interpolated(problem, t) for t in problem.heating.temperatures(field, times))
 
 
 def _as_interpolated(problem: Problem, values: Floats) -> Floats:

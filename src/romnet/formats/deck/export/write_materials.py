@@ -9,12 +9,12 @@ import scipy  # which loads `optimize` only when it is used
 
 from romnet.arrays import Bools, Floats
 from romnet.errors import InputError
-from romnet.fem.curve import Curve
+from romnet.fem.curve import Curve, knots
 from romnet.formats.deck.cards import NOTE
 from romnet.formats.deck.export.text import real, reals, wrapped
 from romnet.formats.deck.export.write_steps import Solver
-from romnet.formats.deck.materials.hardening import MOST_BACKSTRESSES, flow_stress
-from romnet.formats.deck.materials.property_tables import PER_LINE, knots, tabulated
+from romnet.formats.deck.materials.hardening import MOST_BACKSTRESSES
+from romnet.formats.deck.materials.property_tables import PER_LINE, tabulated
 from romnet.formats.deck.steps.step_cards import clock_gains
 from romnet.materials.material import Expansion, Material
 from romnet.materials.von_mises import Norton, VonMises
@@ -162,7 +162,7 @@ def _plasticity(law: VonMises, start: Curve) -> Iterator[str]:
         temperatures = tabulated(lambda t: voce.rate(t) ** 2, temperatures, 3e-4).x
     strains = flow_strains(law)
     for t in temperatures:
-        stress = flow_stress(law, t, strains)
+        stress = law.flow_stress(t, strains)
         yield from (reals(*point, t) for point in zip(stress, strains, strict=True))
 
 

@@ -87,7 +87,7 @@ def _half_cycle(
     start = Curve.through(temperatures, [curve.y[0] for curve in curves])
     isotropic = replace(isotropic, yield_stress=isotropic.yield_stress or start)
     fits = [
-        _fit(card, curve, flow_stress(isotropic, temperature, curve.x), count, cycle=False)
+        _fit(card, curve, isotropic.flow_stress(temperature, curve.x), count, cycle=False)
         for temperature, curve in zip(temperatures, curves, strict=True)
     ]
     return start, _backstresses(temperatures, np.array(fits))
@@ -136,15 +136,3 @@ def _backstresses(temperatures: Floats, fits: Floats) -> tuple[Backstress, ...]:
         for moduli, recalls in fits.T
         if moduli.any()
     )
-
-
-def flow_stress(law: VonMises, temperature: float, strains: Floats) -> Floats:
-    """The radius of the yield surface at these plastic strains."""
-    start, slope = law.yield_stress, law.linear_hardening
-    stress = (start(temperature) if start else 0) + strains * (slope(temperature) if slope else 0)
-    if voce := law.voce:
-        stress -= voce.saturation(temperature) * np.expm1(-voce.rate(temperature) * strains)
-    if rows := law.hardening_table:
-        row = [np.interp(temperature, rows.temperatures, column) for column in rows.hardening.T]
-        stress += np.interp(strains, rows.strains, row)
-    return stress

@@ -50,12 +50,6 @@ def flow_curves(card: Card) -> tuple[Floats, list[Curve]]:
     return temperatures, curves
 
 
-def knots(*curves: Curve | None) -> Floats:
-    """The temperatures of all those curves that vary, or else 0 alone."""
-    varying = [curve.x for curve in curves if curve and len(curve.x) > 1]
-    return np.unique(np.concatenate(varying)) if varying else np.zeros(1)
-
-
 def tabulated(function: Callable[[Floats], Floats], x: Floats, tolerance: float) -> Curve:
     """Halve the intervals of `x` until straight lines follow `function` to a relative tolerance."""
     for _ in range(12):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # which loads `spatial` only when it is used
 
-from romnet.arrays import Bools, Floats
+from romnet.arrays import Floats
 from romnet.formats.deck.cards import Card, Place, key
 
 GLOBAL_SYSTEM: tuple[Floats, Floats] = np.zeros(3), np.eye(3)  # the origin and the axes
@@ -99,15 +99,3 @@ def axes(x: Floats, in_plane: Floats, place: Place) -> Floats:
     """Three unit vectors as rows: the first along `x`, the second towards `in_plane`."""
     x, z = unit(x, place), unit(np.cross(x, in_plane), place)
     return np.array([x, np.cross(z, x), z])
-
-
-def cylindrical_axes(points: Floats, axis: Floats, tolerance: float) -> tuple[Floats, Bools]:
-    """Radial, tangential and axial unit vectors, (3, points, 3), about `axis` through the origin.
-
-    Also which points lie on the axis, within `tolerance`. Those get an arbitrary radial direction.
-    """
-    around = np.cross(axis, points)
-    on_axis = np.linalg.norm(around, axis=1) <= tolerance
-    around[on_axis] = np.cross(axis, np.eye(3)[abs(axis).argmin()])
-    around /= np.linalg.norm(around, axis=1, keepdims=True)
-    return np.stack([np.cross(around, axis), around, np.broadcast_to(axis, around.shape)]), on_axis

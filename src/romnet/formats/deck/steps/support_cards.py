@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from romnet.arrays import Floats, Ints
-from romnet.fem.conditions import Equations, Scaled, Support
+from romnet.fem.conditions import Equations, Scaled, Support, cylindrical_axes
 from romnet.formats.deck.cards import Card, Place, key
 from romnet.formats.deck.keywords import NAMED_SUPPORTS, stop_after
-from romnet.formats.deck.mesh.assembly import Scope, axes, cylindrical_axes, two_points, unit
+from romnet.formats.deck.mesh.assembly import Scope, axes, two_points, unit
 from romnet.formats.deck.mesh.deck_mesh import ModelData
 from romnet.formats.deck.mesh.lookup import EMPTY
 from romnet.formats.deck.mesh.tie_cards import read_tie

@@ -1,10 +1,7 @@
 """The frames of a deck whose temperatures are a transient."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from romnet.arrays import Floats
 from romnet.fem.curve import Curve
 from romnet.formats.deck.steps.step_cards import Step, all_times
 from romnet.inputs.heating import Heating
@@ -44,12 +41,3 @@ def hat_functions(frames: list[list[float]]) -> tuple[Curve, ...]:
         times = [*before, *own, *(following[0] for following in after)]
         curves.append(Curve.through(times, np.isin(times, own)))
     return tuple(curves)
-
-
-def temperatures_at(heating: Heating, field: Floats, times: Floats) -> Iterator[Floats]:
-    """The nodal temperatures at each time, for this input field."""
-    frames = [*zip(np.atleast_2d(field), heating.amplitudes, strict=True)]
-    frames += [(fixed.values, fixed.amplitude) for fixed in heating.fixed]
-    for time in times:
-        rise = sum(amplitude(time) * (values - heating.initial) for values, amplitude in frames)
-        yield heating.initial + rise
