@@ -81,6 +81,17 @@ def test_identical_fields_and_clusters_of_one(algorithm, measure):
         cluster(snapshots[:9], 2, **options)
 
 
+def test_fields_within_the_resolution_make_no_cluster_of_their_own():
+    rng = np.random.default_rng(0)
+    snapshots = np.repeat(rng.normal(size=(2, 2, 8)), 20, axis=0) + 1e-6 * rng.normal(
+        size=(40, 2, 8)
+    )
+
+    assert len(cluster(snapshots, 3).medoids) == 3
+    with pytest.raises(InputError, match="Ask for at most 2"):
+        cluster(snapshots, 3, resolution=1e-5)
+
+
 def test_diagnostics_tell_telling_clusters_from_those_of_unrelated_inputs():
     _, angles = groups(100)
     snapshots, inputs = planes(angles), np.random.default_rng(5).normal(size=(400, 40))

@@ -56,11 +56,13 @@ def cluster(
     measure: Measure = "grassmann",
     algorithm: Algorithm = "fasterpam",
     rank_tolerance: float = RANK_TOLERANCE,
+    resolution: float = 0.0,
     seed: int = 0,
     dense_limit: int = DENSE_LIMIT,
 ) -> Clustering:
     """Cluster `snapshots`, (fields, steps, coordinates). No cluster is empty.
 
+    Fields that are no more than `resolution` apart count as one in the number of distinct fields.
     With more fields than `dense_limit`, the medoids are sought among half that many, drawn at
     random, and time and memory grow linearly. Every field then joins its nearest medoid.
     """
@@ -69,11 +71,13 @@ def cluster(
     stacks = as_snapshots(snapshots)
     between = partial(dissimilarities, measure=measure, rank_tolerance=rank_tolerance)
     random = np.random.default_rng(seed)
+    spread = partial(_spread, len(stacks), clusters, random, resolution=resolution)
     if len(stacks) <= dense_limit:
-        medoids = find_medoids(between(stacks), clusters, algorithm, random)
+        matrix = between(stacks)
+        medoids = _improve(matrix, spread(lambda i: matrix[i]), algorithm)
     else:
         # Starting among all the fields finds the rare ones that a sample would miss.
-        start = _spread(lambda i: between(stacks, stacks[[i]])[:, 0], len(stacks), clusters, random)
+        start = spread(lambda i: between(stacks, stacks[[i]])[:, 0])
         sample = np.union1d(start, random.choice(len(stacks), dense_limit // 2, replace=False))
         found = _improve(between(stacks[sample]), np.searchsorted(sample, start), algorithm)
         medoids = sample[found]
@@ -87,18 +91,22 @@ def find_medoids(
     matrix: Floats, clusters: int, algorithm: Algorithm, random: np.random.Generator
 ) -> Ints:
     """Return the medoids of a symmetric matrix of dissimilarities, in the clusters' order."""
-    return _improve(matrix, _spread(lambda i: matrix[i], len(matrix), clusters, random), algorithm)
+    return _improve(matrix, _spread(len(matrix), clusters, random, lambda i: matrix[i]), algorithm)
 
 
 def _spread(
-    distances_to: Callable[[int], Floats], fields: int, clusters: int, random: np.random.Generator
+    fields: int,
+    clusters: int,
+    random: np.random.Generator,
+    distances_to: Callable[[int], Floats],
+    resolution: float = 0.0,
 ) -> Ints:
     """Draw distinct fields, each with a probability that grows with its distance to the others."""
     chosen = [int(random.integers(fields))]
     nearest = np.full(fields, np.inf)
     while len(chosen) < clusters:
         nearest = np.minimum(nearest, distances_to(chosen[-1]))
-        if not nearest.any():
+        if nearest.max() <= resolution:
             raise InputError(
                 f"{clusters} clusters were asked for, but the dissimilarity tells only "
                 f"{len(chosen)} of the {fields} fields apart. Ask for at most {len(chosen)}, "

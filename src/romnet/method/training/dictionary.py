@@ -43,7 +43,8 @@ _USUAL_DOUBT, _DOUBT_WEIGHT = 0.05, 1.5
 _ACCEPTED = 1.03  # of the target: so small a miss is within the noise of the sizing inputs
 _STEP = 0.5, 2  # of the size: the law for the error is not trusted further
 _STEP_UP = 1.08  # of a size that failed, at least: a smaller step would be lost in that noise
-_NEAR_BEST, _NEAR_FAILED = 0.85, 0.7  # of the best size: it stands once the next or a failed one is
+# Of the best size so far. It stands once the next to try, or one that failed, is this near to it.
+_NEAR_BEST, _NEAR_FAILED = 0.85, 0.7
 
 
 @dataclass(frozen=True, eq=False)

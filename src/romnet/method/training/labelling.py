@@ -31,6 +31,7 @@ _FULL_BATCH = 16  # inputs in a job of the full solver: few, so that all workers
 _BASIS_INPUTS = 200  # whose simplified solves span the coordinates of all the others'
 _BASIS_NOISE, _FRAME_NOISE = 1e-6, 1e-7  # weaker directions are rounding in single precision
 _RANK_TOLERANCE = 1e-3  # a direction this weak is the noise of a simplified solve
+_RESOLUTION = 1e-5  # radians: above what rounding puts between the solves of identical inputs
 # By a network in all its epochs, which bounds its time. Fewer epochs than the least leave it
 # unconverged, and more than the most only fit a few examples more closely.
 _EXAMPLES_SEEN, _EPOCHS = 1_200_000, (20, 100)
@@ -105,6 +106,7 @@ def find_clusters(run: Run, simulations: Simulations, count: int) -> Clustering:
             measure="euclidean" if settings.dissimilarity == "input" else settings.dissimilarity,
             algorithm=settings.clustering,
             rank_tolerance=_RANK_TOLERANCE,
+            resolution=0 if settings.dissimilarity == "input" else _RESOLUTION,
             seed=settings.seed,
         )
         distances = [found.distances_of(snapshots[rows]) for rows in _test_inputs_apart(run)]
