@@ -17,7 +17,7 @@ import numpy as np
 
 import romnet
 from romnet.formats.atomic import replacing
-from romnet.storage.model_file import fingerprint
+from romnet.storage.work_folder import fingerprint
 
 
 def monte_carlo(options, folder):
