@@ -58,7 +58,9 @@ def agreement(run, clustering, count=200):
 def costs(model):
     physics, fresh = model.physics, replace(model.study)  # a study without its modes
     starts = range(0, 10_000, 500)
-    timed("10,000 fields", lambda: [fresh.sampler.draw(k, 500, 0, "train").size for k in starts])
+    timed(
+        "10,000 fields", lambda: [fresh.random_inputs.draw(k, 500, 0, "train").size for k in starts]
+    )
     fields = model.study.sample(1000)
     physics.images(fields[:1]), physics.simplified(fields[0])
     timed("one field on the grid", lambda: [physics.images(f[None]) for f in fields], len(fields))

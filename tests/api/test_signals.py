@@ -114,7 +114,7 @@ def test_tasks_that_nobody_awaits_end_early(monkeypatch):
 
     with ThreadPoolExecutor(2) as pool:
         monkeypatch.setattr(threads, "_size", lambda: 2)
-        monkeypatch.setattr(threads, "pool", lambda: pool)
+        monkeypatch.setattr(threads, "_pool", lambda: pool)
         results = threads.stream(task, range(2), 2)
         next(results)
         results.close()

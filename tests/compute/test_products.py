@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.linalg import norm
 from numpy.testing import assert_allclose, assert_array_equal
 
-from romnet.compute.products import followers, product, take_columns
+from romnet.compute.products import incremental_products, product, take_columns
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 depths = st.integers(1, 250) | st.integers(2040, 2300)
@@ -34,7 +34,7 @@ def test_plain_and_rounded_products_follow_their_argument(rows, size, columns):
     a *= weights[::-1, None] ** 2
     exact = a @ x, a.T * weights @ y
 
-    for matrix, target, wanted in zip(followers(a, weights), (x, y), exact, strict=True):
+    for matrix, target, wanted in zip(incremental_products(a, weights), (x, y), exact, strict=True):
         seen, out = np.zeros_like(target), np.zeros_like(wanted)
         for _ in range(4):
             matrix.follow(target, seen, out)
@@ -48,7 +48,7 @@ def test_a_column_that_diverges_shows_and_spoils_no_other(bad):
     a, y = normal(0, (300, 60), (300, 16))
     y[7, 3], out = bad, np.zeros((60, 16), np.float32)
 
-    followers(a, np.ones(300))[1].follow(y, np.zeros_like(y), out)
+    incremental_products(a, np.ones(300))[1].follow(y, np.zeros_like(y), out)
 
     assert_array_equal(np.isfinite(out), np.tile(np.arange(16) != 3, (60, 1)))
 

@@ -24,11 +24,13 @@ class Factors:
     def clipped(self, values):
         return np.maximum(values, 0)
 
-    def felt(self, values):
+    def effective(self, values):
         return values
 
-    def draw(self, start, count, seed, stream):
-        return np.arange(start, start + count, dtype=np.float32)[:, None] * self.nominal
+    dimension = 2
+
+    def sample(self, normals, rows, out):
+        out[...] = np.exp(0.1 * normals[rows])
 
 
 @pytest.fixture
@@ -50,11 +52,12 @@ def test_blocks_that_are_not_given_are_nominal(study, space):
     assert_array_equal(parts["factors"], np.ones((2, 2)))
 
 
-def test_each_block_draws_and_checks_its_own_values(study, space):
-    cases = space.draw(5, 2, 0, "sample")
+def test_each_block_draws_independently_and_checks_its_own_values(space):
+    many, cases = space.split(space.draw(0, 4000, 0, "sample")), space.draw(63, 2, 0, "sample")
 
-    assert_array_equal(space.split(cases)["factors"], [[5, 5], [6, 6]])
-    assert_array_equal(space.split(cases)["temperature"], study.sample(7)[5:])
+    assert_array_equal(space.split(cases)["factors"], many["factors"][63:65])
+    assert_allclose(np.log(many["factors"]).std(axis=0), 0.1, rtol=0.05)
+    assert abs(np.corrcoef(many["factors"].T, many["temperature"].T)[:2, 2:]).max() < 0.07
     for place, cause in (0, "a factor is negative"), (2, "outside the table"):
         wrong = cases.copy()
         wrong[:, place] = -1

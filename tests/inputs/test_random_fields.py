@@ -31,7 +31,13 @@ def build(mesh, equations=(), means=650.0, **changes):
         heating=Heating(20 * ones, np.multiply.outer(means, ones), (RAMP,) * np.size(means)),
         times=np.ones(1),
     )
-    return RandomFields.build(problem, problem.heating, replace(MODEL, **changes))
+    return problem.input_space(
+        RandomFields.build(problem, problem.heating, replace(MODEL, **changes))
+    )
+
+
+def sampler(space):
+    return space.blocks["temperature"].sampler
 
 
 def surface_of(mesh):
@@ -56,13 +62,17 @@ def test_correlation_decays_with_the_distance_over_the_surface(cells):
     random = build(mesh, modes=200)
     fields = random.draw(0, 8000, 0, "sample")[:, nodes]
     geodesics = np.array([0.5, 0.5**0.5, 1, 2])  # straight through, the last would be 1
-    assert 0.93 < random.captured < 1  # the modes left out are too short to link these points
-    assert_allclose(np.corrcoef(fields.T)[0, 1:], np.exp(-geodesics) / random.captured, atol=0.03)
+    assert (
+        0.93 < sampler(random).captured < 1
+    )  # the modes left out are too short to link these points
+    assert_allclose(
+        np.corrcoef(fields.T)[0, 1:], np.exp(-geodesics) / sampler(random).captured, atol=0.03
+    )
 
 
 def test_modes_do_not_follow_the_grading_of_the_mesh():
     even, graded = box("hex8", (9, 9, 9)), box("hex8", (14, 9, 9), warp=lambda x: x ** [3, 1, 1])
-    shares = [build(mesh, modes=4).captured for mesh in (even, graded)]
+    shares = [sampler(build(mesh, modes=4)).captured for mesh in (even, graded)]
     assert shares[0] == pytest.approx(shares[1], rel=0.025)
     deviations = build(graded, modes=4).draw(0, 8000, 0, "sample").std(axis=0)
     fine, coarse = (deviations[graded.xyz[:, 0] == x].mean() for x in (0, 1))
@@ -164,4 +174,4 @@ def test_equations_between_distant_nodes_conduct_no_heat():
     mesh = box("hex8", (3, 3, 3))
     vectors = np.kron(np.eye(3), [[1], [-1]])
     coupling = Equations("rigid", np.repeat(range(3), 2), np.tile([63, 0], 3), vectors)
-    assert_array_equal(build(mesh, (coupling,)).modes, build(mesh).modes)
+    assert_array_equal(sampler(build(mesh, (coupling,))).modes, sampler(build(mesh)).modes)

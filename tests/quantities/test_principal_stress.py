@@ -110,6 +110,24 @@ def test_the_tolerance_and_the_estimate_speak_of_the_training_quantity(model):
     assert_allclose(romnet.validate(model, fields)["errors"], errors, rtol=0.02)
 
 
+def test_the_estimate_sees_a_load_that_is_gone_by_the_end(study):
+    """Elastic, and back at rest: the last step says nothing of the peak."""
+    pulse = "amplitude = [[0.0, 0.0], [0.5, 1.0], [1.0, 0.0]]"
+    text = study.read_text().replace("ux = 0.25", f"ux = 0.1\n{pulse}")
+    text = text.replace("mean = 500.0", f"mean = 500.0\n{pulse}")
+    text = text.replace(
+        "poisson_ratio", 'yield_stress = 1e3\nunused_columns = ["yield_stress"]\npoisson_ratio'
+    )
+    (other := study.with_name("pulse.toml")).write_text(text)
+
+    found = romnet.validate(romnet.train(other), n=24)
+
+    ratios = np.divide(found["estimated_errors"], found["errors"])
+    assert not romnet.solve(other).plastic_strain.any()
+    assert found["mean_error"] < found["tolerance"]
+    assert (abs(np.log2(ratios)) < 1).mean() > 0.85
+
+
 def test_the_report_and_uq_lead_with_the_training_quantity(model, tmp_path):
     romnet.report(model, output=tmp_path / "report.html")
     found = romnet.uq(model, n=40, paired=12, output=tmp_path / "uq", quantities={"d": {}})

@@ -12,7 +12,7 @@ import romnet
 from romnet.api.reports import summary
 from romnet.reporting.samples import samples
 from romnet.reporting.verdict import verdict
-from romnet.solid.structure import Structure
+from romnet.solid.thermoplasticity import Thermoplasticity
 
 
 def validated(model, **changes):
@@ -100,16 +100,16 @@ def test_without_a_failure_strain_the_report_shows_plastic_strain(tiny_model):
 def test_samples_of_any_element_show_the_hottest_frame(tiny_model, kind):
     mesh, problem = box(kind, (2, 2, 1)), tiny_model.study.problem
     ones = np.ones(len(mesh.xyz))
-    structure = Structure(
+    physics = Thermoplasticity(
         replace(
             problem,
             mesh=replace(mesh, blocks=(replace(mesh.blocks[0], integration="raised"),)),
             element_material=np.zeros(len(mesh.element_ids), int),
             supports=(),
-            heating=replace(problem.heating, initial=20 * ones, mean=500 * ones),
+            heating=replace(problem.heating, initial=20 * ones, mean=np.tile(ones, (3, 1))),
         )
     )
-    strain = np.full((3, len(structure.geometry.point_weight)), 0.01)
+    strain = np.full((3, len(physics.weights)), 0.01)
     outputs = {"plastic_strain": strain, "von_mises": strain, "displacement": None}
     checked = replace(
         tiny_model.record.validation,
@@ -117,7 +117,7 @@ def test_samples_of_any_element_show_the_hottest_frame(tiny_model, kind):
         sample_truth=outputs,
         sample_predictions=outputs,
     )
-    nodal = samples(structure, checked, "K")[0].nodal
+    nodal = samples(physics, checked, "K")[0].nodal
     np.testing.assert_allclose(nodal["Temperature (K), frame 2 of 3"], 600)
     np.testing.assert_allclose(nodal["Prediction: damage"], 0.2 * ones)
 

@@ -73,7 +73,9 @@ def test_random_fields_do_not_jump_at_any_node_of_a_joint(joined):
     mesh, equations = joined()
     model = RandomModel(std=50.0, correlation_length=1.0, modes=30, lowest=-273.0, highest=2e3)
     case = problem(mesh, steel(), [], heat=600, equations=equations)
-    fields = RandomFields.build(case, case.heating, model).draw(0, 20, 0, "sample")
+    fields = case.input_space(RandomFields.build(case, case.heating, model)).draw(
+        0, 20, 0, "sample"
+    )
     joints = find_joints(mesh, equations)
     assert len(np.setdiff1d(joints.nodes, corner_nodes(mesh))) > 10
     assert fields[:, joints.nodes].std() > 15

@@ -144,14 +144,14 @@ def test_a_deck_with_a_transient_takes_transients_and_single_fields(folder):
     mesh, times = study.problem.mesh, [0.5, 1, 1.5, 2]
     run = frd(folder / "run.frd", mesh, [(1, 0.5, 100), (1, 1.5, 700), (2, 2, 200)])
     for source in run, np.full((1, 2, len(mesh.xyz)), [[400.0], [200.0]]):
-        transient = study.taking(source)
+        transient = study.adapted_to(source)
         (field,) = taken(transient, source)
         assert_allclose(history(transient.problem, field, times), [210, 400, 300, 200])
     assert_allclose(transient.problem.heating.mean[:, 0], [300, 500])
-    single = study.taking(f"{run}:last")
+    single = study.adapted_to(f"{run}:last")
     (field,) = taken(single, f"{run}:last")
     assert_allclose(history(single.problem, field, times), [160, 300, 250, 200])
-    assert len(taken(study.taking(f"{run}:untimed"), f"{run}:untimed")) == 3
+    assert len(taken(study.adapted_to(f"{run}:untimed"), f"{run}:untimed")) == 3
     with pytest.raises(InputError, match="holds a transient, but single fields are taken"):
         taken(study, run)
 
@@ -173,7 +173,7 @@ def test_a_deck_with_a_transient_takes_transients_and_single_fields(folder):
 def test_a_decks_own_frames_give_its_own_history(folder, change):
     study = Study.load(edited(folder, change))
     problem, count = study.problem, len(study.transient)
-    transient = study.taking(np.zeros((1, count, len(problem.mesh.xyz)))).problem
+    transient = study.adapted_to(np.zeros((1, count, len(problem.mesh.xyz)))).problem
     assert len(transient.heating.amplitudes) == count <= 4
     assert_allclose(
         history(transient, transient.heating.mean, problem.times),
@@ -224,4 +224,4 @@ def test_a_stored_study_keeps_how_it_takes_fields(folder, load):
     again, xyz = read_model(folder / "study.h5"), study.problem.mesh.xyz
     columns = np.tile([373.15, 673.15], (len(xyz), 1))
     path = table(folder / "f.csv", "x,y,z,T @ t=0,T @ t=3", xyz / 1000, columns)
-    assert_allclose(taken(again.taking(path), path)[0, :, 0], [200, 300])
+    assert_allclose(taken(again.adapted_to(path), path)[0, :, 0], [200, 300])

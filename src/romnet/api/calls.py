@@ -1,4 +1,4 @@
-"""What every public call does around its work: it spares its inputs, and stops cleanly."""
+"""What every public call does around its work: it stops cleanly, and never overwrites an input."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -9,7 +9,6 @@ from romnet.arrays import PathLike
 from romnet.formats.atomic import check_room
 from romnet.formats.results import check_output, field_bytes, write_results
 from romnet.quantities.results import SHARED, Results
-from romnet.solid.finishing import is_defined
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
 
@@ -30,7 +29,7 @@ def check_results_fit(
     if output is None:
         return
     path, problem = Path(output), physics.structure.given
-    scalars = sum(is_defined(physics.structure, one) for one in physics.request.reported)
+    scalars = sum(one.is_defined(problem.materials) for one in physics.request.reported)
     kept, width = len(problem.times) * steps, np.dtype(precision).itemsize
     size = count * field_bytes(path, problem.mesh, len(physics.weights), kept, scalars, width)
     fewer = "Leave out --steps, give fewer fields" if steps else "Give fewer fields"

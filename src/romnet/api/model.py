@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import h5py
 import numpy as np
@@ -22,7 +22,7 @@ from romnet.formats.fields import FieldSource
 from romnet.inputs.input_space import InputSpace
 from romnet.inputs.random_fields import RandomFields
 from romnet.method.net import RomNet
-from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor
+from romnet.method.predictor import FULL, LOCAL, MASTER, Predictor, Selection
 from romnet.method.training import Record
 from romnet.preparation.cases import Cases, drawn_cases, given_cases
 from romnet.quantities.request import Request
@@ -65,7 +65,7 @@ class Model:
         return self._predictor(self.physics)
 
     def _predictor(self, physics: Thermoplasticity) -> Predictor:
-        """Of its physics, `asking` for more results or not. Each is made ready once."""
+        """Of its physics, with further results or without. Each is made ready once."""
         if physics.request not in self._predictors:
             self._predictors[physics.request] = Predictor(physics, self.net)
         return self._predictors[physics.request]
@@ -130,7 +130,7 @@ class Model:
         *,
         unit: str | None = None,
         output: PathLike | None = None,
-        selector: Literal["network", "true"] = "network",
+        selector: Selection = "network",
         fallback: bool = True,
         results: Sequence[str] = (),
         damage_law: DamageLaw | None = None,
@@ -140,7 +140,7 @@ class Model:
         fields that each solver answered. `results` names quantities beyond the usual ones."""
         check_unit(unit, fields)
         check_destination(output)
-        physics = self.physics.asking(results, damage_law)
+        physics = self.physics.with_results(results, damage_law)
         with reading_for(output):
             self.recall_files()
             cases = given_cases(self.study, self.physics, fields, unit)

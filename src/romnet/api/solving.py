@@ -14,7 +14,7 @@ from romnet.api.progress_bars import shown
 from romnet.arrays import Floats, PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import SolveError, check_whole
-from romnet.formats.atomic import check_room, check_writable, replacing_several
+from romnet.formats.atomic import check_room, check_writable
 from romnet.formats.fields import FieldSource, write_fields
 from romnet.method.examples import batches
 from romnet.preparation.cases import as_study, checked_cases, given_cases
@@ -37,7 +37,7 @@ def sample(
         return study.sample(n, seed)
     recall_files(study)
     check_writable(Path(output))
-    size = int(n) * study.problem.heating.mean.size * np.dtype(np.float32).itemsize
+    size = int(n) * sum(study.problem.input_space().sizes) * np.dtype(np.float32).itemsize
     check_room(Path(output), size, "Draw fewer fields")
     fields = series(study.random_inputs, n, seed, "sample", 1)
     write_fields(Path(output), map(study.as_source, batches(fields, 256)), n, study.problem.mesh)
@@ -72,9 +72,9 @@ def solve(
     with reading_for(output):
         study = as_study(study, last_step)
         recall_files(study)
-        study = study.taking(fields)
+        study = study.adapted_to(fields)
         physics = Thermoplasticity.for_training(study.problem, study.training)
-        physics = physics.asking(results, damage_law)
+        physics = physics.with_results(results, damage_law)
         if fields is None:
             cases = checked_cases(physics, physics.inputs.nominal[None], [study.name])
         else:
@@ -92,9 +92,9 @@ def solve(
             shown(progress and len(cases) > 1)("Full solves", len(cases)) as advance,
         ):
             for row, outputs in enumerate(pool.map(_solved, physics, jobs, len(cases))):
-                if damage_law:
-                    outputs = physics.with_law(damage_law, cases[np.array([row])], outputs)
-                yield physics.results(outputs)
+                yield physics.results(
+                    outputs, damage_law, cases[np.array([row])] if damage_law else None
+                )
                 advance()
 
     return delivered(study, chunks(), cases.names, output)
@@ -110,14 +110,14 @@ def export(
     solver: Literal["calculix", "abaqus"] = "calculix",
 ) -> list[Path]:
     """Write the problem as a deck, or as one for each field, and return their paths."""
-    from romnet.formats.deck.export.deck_writer import refuse_other_physics, write_deck
+    from romnet.formats.deck.export.deck_writer import refuse_other_physics, write_decks_together
 
     check_unit(unit, fields)
     check_writable(path := Path(output))
     with reading_for(path):
         study = as_study(study)
         recall_files(study)
-        study = for_backward_euler(study.taking(fields))
+        study = for_backward_euler(study.adapted_to(fields))
         physics = Thermoplasticity(study.problem)
         cases = None if fields is None else given_cases(study, physics, fields, unit)
     refuse_other_physics(study.problem, solver)
@@ -126,16 +126,5 @@ def export(
     except SolveError as error:  # which the user may want the other solver's word on
         problem = study.problem
         warnings.warn(f"The deck's time steps are not refined. {error}", stacklevel=1)
-    with replacing_several(path.parent) as scratch:
-        target = scratch / path.name
-        if cases is not None and len(cases) > 1:  # one deck tells the size of all
-            trial = write_deck(
-                target, problem, physics.structure.fields(cases[np.arange(1)]), solver=solver
-            )
-            size = sum(deck.stat().st_size for deck in trial)
-            for file in list(scratch.iterdir()):
-                file.unlink()
-            check_room(path, len(cases) * size, "Give fewer fields")
-        values = None if cases is None else physics.structure.fields(cases[np.arange(len(cases))])
-        decks = write_deck(target, problem, values, solver=solver)
-    return [path.with_name(deck.name) for deck in decks]
+    values = None if cases is None else physics.structure.fields(cases[np.arange(len(cases))])
+    return write_decks_together(path, problem, values, solver)

@@ -1,13 +1,11 @@
 """ROM-nets of any physics, on arrays of inputs. See docs/physics.md."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,12 +18,12 @@ from romnet.errors import InputError, ToleranceError
 from romnet.method import protocol_check, training
 from romnet.method.examples import Examples, Subset
 from romnet.method.net import RomNet
-from romnet.method.predictor import Answers, Predictor
+from romnet.method.predictor import Answers, Predictor, Selection, warned
 from romnet.method.protocol import Physics
 from romnet.method.settings import Training
 from romnet.method.training.run import digest
 from romnet.storage.model_file import read_model, write_model
-from romnet.storage.work_folder import SolvesOnDisk, WorkFolder
+from romnet.storage.work_folder import SolvesOnDisk, WorkFolder, work_or_scratch
 
 _FEWEST = 50  # inputs to train on
 _OF_STUDIES = {"fields", "generated_fields", "quantity"}  # settings that only a study can use
@@ -48,7 +46,7 @@ class Surrogate:
         self,
         inputs: ArrayLike,
         *,
-        selector: Literal["network", "true"] = "network",
+        selector: Selection = "network",
         fallback: bool = True,
     ) -> Iterator[Answers]:
         """Answers for consecutive stretches of the inputs, in bounded memory."""
@@ -59,22 +57,12 @@ class Surrogate:
                 "as in training; `value[None]` is a batch of one."
             )
         _check_each(self.physics, inputs)
-        for answers in self._predictor.predict(inputs, selector, fallback):
-            if failed := int(np.isinf(answers.estimated_error).sum()):
-                warnings.warn(
-                    f"{failed} reduced solves did not converge. Their estimated error is "
-                    "infinite; allow fallback.",
-                    stacklevel=2,
-                )
-            yield answers
+        yield from warned(self._predictor.predict(inputs, selector, fallback))
 
     @interruptible
     def predict(self, inputs: ArrayLike, **options: Any) -> Answers:
         """All the answers of `stream`, joined."""
-        parts = list(self.stream(inputs, **options))
-        outputs = {k: np.concatenate([p.outputs[k] for p in parts]) for k in parts[0].outputs}
-        names = [name for name in vars(parts[0]) if name != "outputs"]
-        return Answers(outputs, **{k: np.concatenate([vars(p)[k] for p in parts]) for k in names})
+        return Answers.joined(self.stream(inputs, **options))
 
     @interruptible
     def save(self, path: PathLike) -> None:
@@ -111,13 +99,10 @@ def train_surrogate(
     pool = Subset(inputs, np.random.default_rng(settings.seed).permutation(len(inputs)))
     check_physics(physics, inputs)
     _check_each(physics, inputs)
-    with (
-        as_workers(workers) as team,
-        nullcontext(work) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
-    ):
+    with as_workers(workers) as team, work_or_scratch(work) as folder:
         first = physics.solve(inputs[0])  # code has no fingerprint, so its answer stands for it
         name = digest(first.trajectory, list(first.outputs), *first.outputs.values())
-        store = SolvesOnDisk(WorkFolder(Path(folder, name)))
+        store = SolvesOnDisk(WorkFolder(folder / name))
         run = training.Run(physics, Examples(pool), settings, store, team, shown(progress))
         surrogate = Surrogate(physics, *training.train(run))
     if (error := surrogate.record.validation.mean_error) > settings.tolerance:

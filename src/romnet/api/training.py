@@ -1,8 +1,6 @@
 """The offline phase, from a study to a model."""
 
-import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -16,18 +14,16 @@ from romnet.formats import origins
 from romnet.formats.atomic import check_writable
 from romnet.formats.fields import FieldSource
 from romnet.method import training
-from romnet.method.training.run import digest
-from romnet.preparation import training_examples
 from romnet.preparation.cases import as_study, given_cases
 from romnet.preparation.open_steps import for_backward_euler, with_steps
 from romnet.preparation.snapshots import (
     Calculix,
-    check_agreement,
     on_snapshot_times,
-    read_snapshots,
 )
+from romnet.preparation.training_examples import first_draws
+from romnet.preparation.training_run import training_run
 from romnet.solid.thermoplasticity import Thermoplasticity
-from romnet.storage.work_folder import WorkFolder, fingerprint
+from romnet.storage.work_folder import work_or_scratch
 from romnet.study import Study
 
 
@@ -62,7 +58,7 @@ def train(
     with reading_for(output):
         study = as_study(study)
         recall_files(study, model_file=False)
-        study, settings = study.taking(fields), study.training
+        study, settings = study.adapted_to(fields), study.training
         if solver == "calculix" or snapshots is not None:
             study = for_backward_euler(study)
         if snapshots is not None:
@@ -72,36 +68,11 @@ def train(
         own = None if fields is None else given_cases(study, physics, fields, unit)
     physics.prepare()
     if study.problem.open_steps is not None:
-        study = with_steps(
-            study, physics, own or training_examples.first_draws(study, physics), shown(progress)
-        )
+        study = with_steps(study, physics, own or first_draws(study, physics), shown(progress))
         physics = physics.on_steps_of(study.problem)
-    problem = study.problem
-    with (
-        as_workers(workers) as pool,
-        nullcontext(str(work)) if work else tempfile.TemporaryDirectory(prefix="romnet-") as folder,
-    ):
-        name = fingerprint((problem, solver, [repr(one) for one in physics.request.kept]))
-        store: training.Store = WorkFolder(Path(folder, name))
-        if snapshots is not None:
-            with reading_for(output):
-                store = read_snapshots(
-                    physics, snapshots, store, settings.tolerance, shown(progress)
-                )
-            found, key = training_examples.with_snapshots(study, physics, own, store)
-        elif own is None:
-            found, key = training_examples.drawn_examples(study, physics)
-        else:
-            found, key = training_examples.own_examples(study, own)
-        # Errors are relative, so only the ratios of the failure strains bear on training.
-        strains = [m.failure_strain for m in problem.materials if m.failure_strain]
-        ratios = [round(strain / max(strains), 9) for strain in strains] * (len(set(strains)) > 1)
-        key = digest(key, ratios, settings.quantity)
-        run = training.Run(physics, found, settings, store, pool, shown(progress), key)
-        if solver == "calculix":  # find out now, not after hundreds of solves
-            first = found.pool[found.validation[:1]]
-            (solution,) = run.solutions(first, "First solve by CalculiX")
-            check_agreement(physics, first[0], solution, settings.tolerance, "CalculiX's solve")
+    with as_workers(workers) as pool, work_or_scratch(work) as folder:
+        with reading_for(output):
+            run = training_run(study, physics, own, snapshots, folder, pool, shown(progress))
         net, record = training.train(run)
     origins.remember(net)
     model = Model(study, net, record, study.sampler if study.random else None)
@@ -110,7 +81,7 @@ def train(
     if (error := record.validation.mean_error) > settings.tolerance:
         remedy = (
             "Give more fields of your own, or a [temperature.random] model of how they vary."
-            if found.held_out is not None
+            if run.examples.held_out is not None
             else "Allow more fields or training.max_full_solves, or raise the tolerance."
         )
         if settings.dictionary == "paper":

@@ -64,7 +64,7 @@ def uq(
             f"{paired} paired full solves cannot measure the bias. Ask for {FEWEST_PAIRS} or "
             "more, or for 0 to leave the predictions as they are."
         )
-    physics = model.physics.asking(results_needed(defined), damage_law)
+    physics = model.physics.with_results(results_needed(defined), damage_law)
     drawn = (model.sampler, int(seed)) if fields is None else (None, None)
     job = monte_carlo.Job(physics, model.net, defined, damage_law, *drawn)
     with as_workers(workers) as pool:

@@ -1,7 +1,6 @@
 """Predictions against full solves."""
 
-import time
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +8,14 @@ from romnet.api.calls import MOST_FULL_SOLVES, check_unit
 from romnet.api.interrupts import interruptible
 from romnet.api.model import Model, as_model
 from romnet.api.progress_bars import shown
-from romnet.arrays import Floats, PathLike
+from romnet.arrays import PathLike
 from romnet.compute.processes import WorkerSource, as_workers
 from romnet.errors import check_whole
 from romnet.formats.fields import FieldSource
-from romnet.method.predictor import LOCAL
-from romnet.method.protocol import Outputs, Physics, finite_errors
+from romnet.method.comparison import compare
+from romnet.method.predictor import Selection
 
 _DRAWS = 20
-
-
-def _outputs(physics: Physics, field: Floats) -> Outputs:
-    return physics.solve(field).outputs
 
 
 @interruptible
@@ -31,7 +26,7 @@ def validate(
     unit: str | None = None,
     n: int | None = None,
     seed: int = 0,
-    selector: Literal["network", "true"] = "network",
+    selector: Selection = "network",
     fallback: bool = False,
     workers: WorkerSource = None,
     progress: bool = False,
@@ -45,27 +40,11 @@ def validate(
     if n is not None:
         check_whole("n", n, 1, MOST_FULL_SOLVES)
     model = as_model(model)
-    inputs, physics = model.cases(fields, n, seed, "validate", _DRAWS, unit), model.physics
-    physics.prepare()
-    model.predictor.prepare()
-    columns: dict[str, list[Floats]] = {}
-    predicting, solving, first = 0.0, 0.0, 0
-    with as_workers(workers) as pool, shown(progress)("Full solves", len(inputs)) as advance:
-        start = time.perf_counter()
-        for answers in model.predictor.predict(inputs, selector, fallback):
-            predicting += (middle := time.perf_counter()) - start
-            rows = np.arange(first, first := first + len(answers.level))
-            for row, truth in enumerate(pool.map(_outputs, physics, inputs[rows], len(rows))):
-                ours = {name: values[row, None] for name, values in answers.outputs.items()}
-                for name, value in finite_errors(
-                    physics, ours, {k: v[None] for k, v in truth.items()}
-                ).items():
-                    columns.setdefault(name, []).append(value)
-                advance()
-            columns.setdefault("estimate", []).append(answers.estimated_error)
-            columns.setdefault("fell_back", []).append(answers.level != LOCAL)
-            solving += (start := time.perf_counter()) - middle
-    found = {name: np.concatenate(parts) for name, parts in columns.items()}
+    inputs = model.cases(fields, n, seed, "validate", _DRAWS, unit)
+    model.physics.prepare()
+    with as_workers(workers) as pool:
+        how = selector, fallback, pool, shown(progress)
+        found, predicting, solving = compare(model.predictor, inputs, *how)
     return {
         "fields": len(inputs),
         "known_unseen": fields is None,

@@ -107,7 +107,7 @@ class ByteMatrix:
             add_tiles(0, len(out), *arguments)
 
 
-def followers(a: Floats, weights: Floats) -> tuple[PlainMatrix | ByteMatrix, ...]:
+def incremental_products(a: Floats, weights: Floats) -> tuple[PlainMatrix | ByteMatrix, ...]:
     """For the products A x and A^T diag(weights) y. In bytes, A is rounded alike in both."""
     ones = np.ones(a.shape[1], np.float32)
     if not has_byte_products() or a.shape[1] < _BYTE_MODES:

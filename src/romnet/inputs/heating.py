@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,10 +24,19 @@ class Heating:
     amplitudes: tuple[Curve, ...]
     fixed: tuple[Scaled, ...] = ()
 
+    @cached_property
+    def fixed_frames(self) -> Floats:
+        """(frames, nodes), of which the last is the initial temperature."""
+        return np.array([*(frame.values for frame in self.fixed), self.initial])
+
+    def blend(self, times: Floats) -> Floats:
+        """(times, frames): the factors on a field's frames, then on the `fixed_frames`."""
+        curves = [*self.amplitudes, *(frame.amplitude for frame in self.fixed)]
+        factors = np.reshape([curve(times) for curve in curves], (-1, len(times))).T
+        # Kernels read each row as plain memory.
+        return np.ascontiguousarray(np.column_stack([factors, 1 - factors.sum(axis=1)]))
+
     def temperatures(self, field: Floats, times: Floats) -> Iterator[Floats]:
-        """The nodal temperatures at each time, for this input field."""
-        frames = [*zip(np.atleast_2d(field), self.amplitudes, strict=True)]
-        frames += [(fixed.values, fixed.amplitude) for fixed in self.fixed]
-        for time in times:
-            rise = sum(amplitude(time) * (values - self.initial) for values, amplitude in frames)
-            yield self.initial + rise
+        """At the nodes, for one time after another."""
+        rises = np.vstack([field, self.fixed_frames]) - self.initial
+        return (self.initial + factors @ rises for factors in self.blend(times))

@@ -1,5 +1,6 @@
 """A case is one value of each named block of inputs. The method sees it as one array."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,14 @@ import numpy as np
 from romnet.arrays import Floats, Ints
 from romnet.method.examples import Inputs
 
+_TOGETHER = (
+    64  # cases are always drawn in whole groups, so that the stretch asked for changes no bit
+)
+
 
 class InputBlock(Protocol):
-    """Its scale beside other blocks is measured in training: each gets the same variance."""
+    """Numbers of one unit, such as a field or one parameter. Training gives each block the same
+    variance, whatever its unit."""
 
     @property
     def nominal(self) -> Floats:
@@ -24,11 +30,15 @@ class InputBlock(Protocol):
     def clipped(self, values: Floats) -> Floats:
         """The nearest values that pass the check, for those that romnet makes up itself."""
 
-    def felt(self, values: Floats) -> Floats:
+    def effective(self, values: Floats) -> Floats:
         """(cases, numbers): the part of the values that bears on a solve."""
 
-    def draw(self, start: int, count: int, seed: int, stream: str) -> Floats:
-        """A stretch of an endless series. Streams share no value, whatever their seeds."""
+    @property
+    def dimension(self) -> int:
+        """How many independent standard normal numbers make a random value."""
+
+    def sample(self, normals: Floats, rows: slice, out: Floats) -> None:
+        """Fill `out` with the values for some `rows` of `normals`, (cases, dimension)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +77,26 @@ class InputSpace:
     def clipped(self, cases: Floats) -> Floats:
         return self.join({k: self.blocks[k].clipped(v) for k, v in self.split(cases).items()})
 
-    def felt(self, cases: Floats) -> Floats:
-        return np.hstack([self.blocks[k].felt(v) for k, v in self.split(cases).items()])
+    def scaled(self, cases: Floats) -> list[Floats]:
+        """Each block's effective values over its scale, the largest of its nominal value."""
+        pairs = zip(self.blocks.values(), self.split(cases).values(), strict=True)
+        return [block.effective(part) / (abs(block.nominal).max() or 1) for block, part in pairs]
 
     def draw(self, start: int, count: int, seed: int, stream: str) -> Floats:
-        return self.join({k: b.draw(start, count, seed, stream) for k, b in self.blocks.items()})
+        """Cases `start` to `start + count` of an endless series. Streams share no case."""
+        parts = {k: np.empty((count, *b.nominal.shape), np.float32) for k, b in self.blocks.items()}
+        ends = np.cumsum([block.dimension for block in self.blocks.values()])
+        for first in range(start - start % _TOGETHER, start + count, _TOGETHER):
+            key = hashlib.sha256(f"{stream} {seed} {first}".encode()).digest()
+            random = np.random.default_rng(int.from_bytes(key))
+            normals = np.hsplit(
+                random.standard_normal((_TOGETHER, ends[-1]), np.float32), ends[:-1]
+            )
+            rows = slice(max(start - first, 0), min(start + count - first, _TOGETHER))
+            place = slice(first + rows.start - start, first + rows.stop - start)
+            for (name, block), own in zip(self.blocks.items(), normals, strict=True):
+                block.sample(own, rows, parts[name][place])
+        return self.join(parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The modes of a random temperature field.
+"""The Karhunen-Loeve modes of a random temperature field.
 
 On the surface they are the leading modes of the correlation exp(-geodesic distance / length);
 inside, they solve the steady heat equation.

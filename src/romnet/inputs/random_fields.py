@@ -1,9 +1,8 @@
-"""Gaussian temperature fields (Daniel et al. 2020, appendix A).
+"""Gaussian temperature fields, by a Karhunen-Loeve expansion (Daniel et al. 2020, appendix A).
 
 T = mean + sum y_i A_i with independent standard normal y_i, cut off at two bounds.
 """
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,6 @@ from romnet.errors import InputError
 from romnet.fem.conditions import Conditions
 from romnet.inputs.heating import Heating
 
-_BLOCK = 64  # fields are always computed in whole blocks, so that chunking changes no bit
 _MOST_MODES = 2000
 
 
@@ -74,23 +72,13 @@ class RandomFields:
         modes *= self.gains / 2
         return modes
 
-    def draw(self, start: int, count: int, seed: int, stream: str) -> Floats:
-        """Fields `start` to `start + count` of an endless series, (count, *mean.shape) float32."""
-        mean = np.atleast_2d(self.mean).astype(np.float32)
-        scales = self.frame_scales.astype(np.float32)[:, None]
-        bounds = _inward(self.lowest, np.inf), _inward(self.highest, -np.inf)
-        fields = np.empty((count, *mean.shape), np.float32)
-        for first in range(start - start % _BLOCK, start + count, _BLOCK):
-            key = hashlib.sha256(f"{stream} {seed} {first}".encode()).digest()
-            random = np.random.default_rng(int.from_bytes(key))
-            amplitudes = random.standard_normal((_BLOCK, len(self.modes)), dtype=np.float32)
-            with single_blas():  # more threads would round differently
-                block = amplitudes @ self._nodal_modes
-            part = fields[max(first - start, 0) : first + _BLOCK - start]
-            np.multiply(block[max(start - first, 0) :][: len(part), None], scales, out=part)
-            part += mean
-            part.clip(*bounds, out=part)
-        return fields.reshape(count, *self.mean.shape)
+    def fill(self, normals: Floats, rows: slice, out: Floats) -> None:
+        """`out`, (fields, frames, nodes), takes the fields for some `rows` of the y_i."""
+        with single_blas():  # another number of threads or of rows would round differently
+            fluctuations = (normals @ self._nodal_modes)[rows, None]
+        np.multiply(fluctuations, self.frame_scales.astype(np.float32)[:, None], out=out)
+        out += self.mean.astype(np.float32)
+        out.clip(_inward(self.lowest, np.inf), _inward(self.highest, -np.inf), out=out)
 
 
 def _inward(bound: float, towards: float) -> np.float32:

@@ -33,21 +33,14 @@ class TemperatureField:
         """(fields, frames, nodes), for one frame too."""
         return fields.reshape(len(fields), -1, len(self.mesh.xyz))
 
-    @cached_property
-    def fixed_frames(self) -> Floats:
-        return np.array([*(frame.values for frame in self.heating.fixed), self.heating.initial])
-
     def frames(self, field: Floats) -> Floats:
         """(frames, nodes): those of the field, then the fixed ones and the initial temperature."""
-        return np.vstack([self.own_frames(field[None])[0], self.fixed_frames])
+        return np.vstack([self.own_frames(field[None])[0], self.heating.fixed_frames])
 
     @cached_property
     def amplitudes(self) -> Floats:
         """(times, frames): the temperature is this times `frames(field)`."""
-        curves = [*self.heating.amplitudes, *(frame.amplitude for frame in self.heating.fixed)]
-        amplitudes = np.reshape([curve(self.times) for curve in curves], (-1, len(self.times))).T
-        # Kernels read each row as plain memory.
-        return np.ascontiguousarray(np.column_stack([amplitudes, 1 - amplitudes.sum(axis=1)]))
+        return self.heating.blend(self.times)
 
     @cached_property
     def _regions(self) -> list[tuple[Material, Bools]]:
@@ -88,9 +81,13 @@ class TemperatureField:
         high = np.min([np.where(nodes, m.hottest, np.inf) for m, nodes in self._regions], axis=0)
         return np.clip(values, low.astype(np.float32), high.astype(np.float32))
 
-    def felt(self, values: Floats) -> Floats:
+    def effective(self, values: Floats) -> Floats:
         return values[..., self.mesh.used_nodes].reshape(len(values), -1)
 
-    def draw(self, start: int, count: int, seed: int, stream: str) -> Floats:
+    @property
+    def dimension(self) -> int:
+        return len(self.sampler.modes) if self.sampler else 0
+
+    def sample(self, normals: Floats, rows: slice, out: Floats) -> None:
         assert self.sampler, "a space to draw from is built with its sampler"
-        return self.sampler.draw(start, count, seed, stream)
+        self.sampler.fill(normals, rows, self.own_frames(out))

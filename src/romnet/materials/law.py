@@ -31,11 +31,11 @@ class Law:
         raise NotImplementedError
 
     def coefficients(self) -> list[Curve]:
-        """Against temperature, in the order in which `point.coefficient` numbers them."""
+        """Against temperature, in the order in which `table.coefficient` numbers them."""
         return list(vars(self).values())
 
     def constants(self, second_order: bool) -> Floats | list[float]:
-        """What does not depend on temperature, for `point.constant`."""
+        """What does not depend on temperature, for `table.constant`."""
         return []
 
     def own_state(self, second_order: bool) -> int:

@@ -7,6 +7,7 @@ the stress, and the tangent
 
     bulk 1 x 1 + 2 shear I_dev - sum over its `tangent_terms` of softening n x n.
 
+A `duration` of `ELASTIC` asks for the response with no further flow.
 Any symmetric tangent can be written so with six terms or fewer, and stiffness costs by the term.
 """
 

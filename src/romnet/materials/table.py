@@ -16,7 +16,7 @@ _FIRST_ROW, _ROW_SIZE, _END, CONSTANTS = range(4)  # the header
 _THERMAL, _COEFFICIENTS = 1, 4  # in a row
 _BEYOND = 100  # degrees; the outer rows extend without end, so any width serves
 
-# A table, where the rows that 16 temperatures span start and stop, a row's size, and those.
+# The table, where the rows in use start and stop, the size of a row, and the 16 temperatures.
 Lookup = tuple[Floats, int, int, int, Vector]
 
 

@@ -1,6 +1,7 @@
 """The online phase: networks, local model, recovery, estimate and, if needed, a costlier solve."""
 
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, cast
@@ -18,6 +19,7 @@ from romnet.method.reduction.reduced_solver import ReducedModel
 from romnet.method.reduction.solvers import BATCH, Solvers, Solves, rows_of
 
 LOCAL, MASTER, FULL = range(3)
+Selection = Literal["network", "true"]  # who chooses the local model
 TRUSTED = 2  # tolerances: an estimate up to this limit passes, since the tolerance is only a mean
 # An estimate is checked unless the error is under `_WORST` tolerances by `_SURE` deviations of the
 # calibration. Stricter values check many ordinary inputs, and looser ones let large errors pass.
@@ -26,9 +28,9 @@ _ESTIMATE_SPREAD = 2  # estimates are good to about this factor: one so far over
 _INPUT_BYTES, _OUTPUT_BYTES = 200e6, 300e6  # held at once,
 _INPUT_GROUPS, _OUTPUT_GROUPS = (1, 128), (2, 32)  # within so many groups of `LANES` inputs
 _READ_AT_ONCE = 64  # inputs, which may come in double precision
-# See `_caution`. Its power is under 1 and it has a ceiling, because the indicator itself also grows
-# with the distance: more would send good answers to the full solver.
-_ORDINARY_DISTANCE, _CAUTION_POWER, _MOST_CAUTION = 1.5, 0.75, 2.5
+# See `_extrapolation_factor`. Its power is under 1 and it has a ceiling, because the indicator also
+# grows with the distance: more would send good answers to the full solver.
+_ORDINARY_DISTANCE, _FACTOR_POWER, _LARGEST_FACTOR = 1.5, 0.75, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,26 @@ class Answers:
     membership: Floats
     estimated_error: Floats  # infinite for a reduced solve that did not converge
     level: Ints  # LOCAL, MASTER or FULL
+
+    @classmethod
+    def joined(cls, stretches: Iterable["Answers"]) -> "Answers":
+        outputs, *others = zip(*(vars(part).values() for part in stretches), strict=True)
+        whole = {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
+        return cls(whole, *map(np.concatenate, others))
+
+
+def warned(stretches: Iterable[Answers]) -> Iterator[Answers]:
+    """The same answers, with a warning of those that a user must not trust."""
+    start = 0
+    for answers in stretches:
+        if len(failed := start + np.flatnonzero(np.isinf(answers.estimated_error))):
+            warnings.warn(
+                f"The reduced solve of input {failed[0]} (from 0) did not converge ({len(failed)} "
+                "in its batch). Such answers have an infinite estimated error; allow fallback.",
+                stacklevel=3,
+            )
+        start += len(answers.level)
+        yield answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +99,7 @@ def probing(physics: Physics, training_range: TrainingRange | None) -> Physics:
     return cast(Checking, physics).with_probes(training_range.probes) if training_range else physics
 
 
-def _caution(scores: Floats) -> Floats:
+def _extrapolation_factor(scores: Floats) -> Floats:
     """A factor on the estimate of inputs far from those of training, where nothing checks them.
 
     There the error moves into soft modes, which show little in the residual. `scores` are the n
@@ -85,7 +107,7 @@ def _caution(scores: Floats) -> Floats:
     """
     distance = np.sqrt((scores**2).mean(axis=1))
     ordinary = max(_ORDINARY_DISTANCE, 1 + 2 / scores.shape[1] ** 0.5)
-    return np.clip((distance / ordinary) ** _CAUTION_POWER, 1, _MOST_CAUTION)
+    return np.clip((distance / ordinary) ** _FACTOR_POWER, 1, _LARGEST_FACTOR)
 
 
 class Predictor:
@@ -104,7 +126,7 @@ class Predictor:
     def predict(
         self,
         inputs: Inputs,
-        selector: Literal["network", "true"] = "network",
+        selector: Selection = "network",
         fallback: bool = True,
     ) -> Iterator[Answers]:
         """Answers for consecutive stretches of the inputs, in bounded memory."""
@@ -178,7 +200,7 @@ class Predictor:
         estimate = calibration(indicator)
         estimate[~(solves.converged & np.isfinite(estimate))] = np.inf
         if not net.training_range:
-            return outputs, estimate * _caution(solves.features / features.deviations)
+            return outputs, estimate * _extrapolation_factor(solves.features / features.deviations)
 
         outside = features.distances(solves.inputs, solves.features) > net.training_range.farthest
         unusual = outside.any(axis=1) | np.isinf(estimate)

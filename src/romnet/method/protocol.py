@@ -19,8 +19,9 @@ import numpy as np
 from scipy import sparse
 
 from romnet.arrays import Floats, Ints
+from romnet.compute.allocation import WIDTH
 
-LANES = 16  # the largest batch that `recover` and `residuals` are given
+LANES = WIDTH  # the largest batch that `recover` and `residuals` are given
 POINTS_AT_ONCE = 20_000  # the most whose strains a pass over the mesh holds in memory
 
 Outputs = dict[str, Floats]

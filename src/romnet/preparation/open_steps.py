@@ -51,7 +51,8 @@ def with_steps(
     if given.awaits_refinement:
         with progress("Time steps", None), single_blas():
             if given not in _for_the_mean:
-                with nullcontext() if fields is None else suppress(SolveError):  # not asked for
+                # Where other fields are given, it is no fault that the mean has no solution.
+                with nullcontext() if fields is None else suppress(SolveError):
                     _for_the_mean[given] = serving(given, physics.inputs.nominal, study.name)
             problem = _for_the_mean.get(given, given)
             if fields is not None:
@@ -61,5 +62,5 @@ def with_steps(
 
 
 def _farthest(cases: Cases, space: InputSpace) -> int:
-    gaps = (space.felt(batch - space.nominal) for batch in batches(cases, 64))
-    return int(np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps]).argmax())
+    gaps = (space.scaled(batch - space.nominal) for batch in batches(cases, 64))
+    return int(np.hstack([sum((b**2).mean(axis=1) for b in blocks) for blocks in gaps]).argmax())

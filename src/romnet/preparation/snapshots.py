@@ -147,7 +147,7 @@ def on_snapshot_times(study: Study, source: PathLike | Sequence[PathLike]) -> St
     if problem.open_steps is None:
         return study
     times = np.unique([block.time for block in read_frd(_files(source)[0], ("DISP",)).blocks])
-    corners = problem.times[np.r_[Structure(problem).turns[1:], True]]
+    corners = problem.times[np.r_[Structure(problem).load_turns[1:], True]]
     kept = np.r_[corners, problem.times[~problem.open_steps]]
     apart = abs(times[:, None] - kept).min(axis=1) > _DIGITS * times + 1e-9
     times = times[apart & (times > 0) & (times < problem.times[-1])]

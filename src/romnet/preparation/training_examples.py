@@ -74,9 +74,13 @@ def with_snapshots(
 
 def _others(study: Study, fields: Cases, known: Floats) -> Cases:
     """Without those that are known to six digits: a snapshot must not pass for an unseen field."""
-    felt = study.problem.input_space().felt
-    theirs, close = felt(known), 2e-5 * abs(known).max()
-    gaps = [cdist(felt(batch), theirs, "chebyshev").min(1) for batch in batches(fields, _BLOCK)]
+    scaled = study.problem.input_space().scaled
+    theirs = np.hstack(scaled(known))
+    each = (np.hstack(scaled(batch)) for batch in batches(fields, _BLOCK))
+    gaps, close = (
+        [cdist(ours, theirs, "chebyshev").min(1) for ours in each],
+        2e-5 * abs(theirs).max(),
+    )
     rows = np.flatnonzero(np.concatenate(gaps) > close)
     return Cases(Subset(fields, rows), [fields.names[row] for row in rows.tolist()])
 

@@ -8,11 +8,11 @@ from romnet.arrays import Floats, Ints
 from romnet.compute.lanes import inlined, sqrt
 from romnet.materials.material import Material
 from romnet.materials.tensors import Slots, contract, deviator, write, write_tensor
-from romnet.quantities.quantity import Point, Quantity
+from romnet.quantities.quantity import Kept, Point, Quantity
 
 
 class PlasticStrain(Quantity):
-    title, of_flow = "plastic strain", True
+    title, yardstick = "plastic strain", "plastic_strain"
 
     @staticmethod
     @inlined
@@ -23,11 +23,15 @@ class PlasticStrain(Quantity):
 class Damage(Quantity):
     """The plastic strain over the failure strain, which may change without solving again."""
 
-    title, of_flow, source = "damage", True, "plastic_strain"
+    title, yardstick, needs = "damage", "plastic_strain", ("plastic_strain",)
 
-    def finish(self, kept: Floats, materials: Sequence[Material], owner: Ints) -> Floats | None:
-        limits = np.array([material.failure_strain or np.inf for material in materials])
-        return None if np.isinf(limits).all() else kept * (1 / limits).astype(kept.dtype)[owner]
+    def is_defined(self, materials: Sequence[Material]) -> bool:
+        return any(material.failure_strain for material in materials)
+
+    def finish(self, kept: Kept, materials: Sequence[Material], owner: Ints) -> Floats:
+        strain = kept["plastic_strain"]
+        factors = [1 / (material.failure_strain or np.inf) for material in materials]
+        return strain * np.array(factors, strain.dtype)[owner]
 
 
 class VonMisesStress(Quantity):

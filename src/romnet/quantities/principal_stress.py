@@ -6,7 +6,7 @@ from romnet.quantities.quantity import Point, Quantity
 
 
 class PeakPrincipalStress(Quantity):
-    title, over_time = "peak principal stress", True
+    title, over_time, yardstick = "peak principal stress", True, "peak_principal_stress"
 
     @staticmethod
     @inlined

@@ -1,6 +1,6 @@
 """What a result at the integration points declares, and the list of those results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +19,8 @@ QUANTITIES = {
     "peak_principal_stress": "romnet.quantities.principal_stress:PeakPrincipalStress",
 }
 USUAL = ("damage", "plastic_strain", "von_mises")  # the others are computed on request
+
+Kept = Mapping[str, Floats]  # by quantity: (cases, points), or (cases, points, slots) for several
 
 
 class Point(NamedTuple):
@@ -43,18 +45,20 @@ class Quantity:
     accumulate: ClassVar[Callable[..., None]]
     slots: ClassVar[int] = 1  # how many numbers
     over_time: ClassVar[bool] = False
-    source: ClassVar[str | None] = None  # another quantity, whose numbers it is finished from
-    # Whether it grows with the plastic flow, and not with the stress. The error estimate weighs the
-    # residual accordingly, and where nothing flows, the error is that of the von Mises stress.
-    of_flow: ClassVar[bool] = False
+    needs: ClassVar[tuple[str, ...]] = ()  # other quantities, if it is finished from their numbers
+    # The error estimate measures the residual against this one: a stress, or the plastic strain.
+    yardstick: ClassVar[str] = "von_mises"
 
-    def finish(self, kept: Floats, materials: Sequence[Material], owner: Ints) -> Floats | None:
-        """The values, (cases, points), or None if the materials do not define it.
+    @property
+    def driven_by_plasticity(self) -> bool:
+        return self.yardstick == "plastic_strain"
 
-        `kept` is (cases, points), or (cases, points, slots) for several. `owner` holds each
-        point's index in `materials`.
-        """
-        return kept
+    def is_defined(self, materials: Sequence[Material]) -> bool:
+        return True
+
+    def finish(self, kept: Kept, materials: Sequence[Material], owner: Ints) -> Floats:
+        """The values, (cases, points). `owner` holds each point's index in `materials`."""
+        return kept[self.name]
 
     def errors(self, found: Floats, truth: Floats, volumes: Floats) -> tuple[Floats, Floats]:
         """The relative errors of the field and of its peak, one a case."""

@@ -16,7 +16,7 @@ from romnet.quantities.quantity import QUANTITIES, USUAL, Point, Quantity, quant
 
 @dataclass(frozen=True)
 class Request:
-    trained: str | None = None  # that errors speak of; by default the damage, if there is one
+    trained: str | None = None  # the one whose error is measured; by default the damage, if any
     more: frozenset[str] = frozenset()
     stress: bool = False  # the tensor too, for a damage law
 
@@ -28,7 +28,7 @@ class Request:
     @cached_property
     def kept(self) -> list[Quantity]:
         """Those that the solvers accumulate, in the order of their slots."""
-        names = dict.fromkeys(one.source or one.name for one in self.reported)
+        names = dict.fromkeys(name for one in self.reported for name in one.needs or [one.name])
         return [*map(quantity_named, names), *[Stress("stress")] * self.stress]
 
     @property

@@ -17,15 +17,8 @@ from romnet.solid.structure import Structure
 DamageLaw = Callable[[Floats, Floats, Floats], Floats]
 
 
-def _finished(structure: Structure, quantity: Quantity, outputs: Outputs) -> Floats | None:
-    kept = outputs[quantity.source or quantity.name]
-    return quantity.finish(kept, structure.given.materials, structure.point_material)
-
-
-def is_defined(structure: Structure, quantity: Quantity) -> bool:
-    source, points = quantity_named(quantity.source or quantity.name), len(structure.point_material)
-    no_case = np.empty((0, points, source.slots) if source.slots > 1 else (0, points))
-    return _finished(structure, quantity, {source.name: no_case}) is not None
+def _finished(structure: Structure, quantity: Quantity, outputs: Outputs) -> Floats:
+    return quantity.finish(outputs, structure.given.materials, structure.point_material)
 
 
 def by_law(structure: Structure, law: DamageLaw, cases: Floats, outputs: Outputs) -> Floats:
@@ -47,6 +40,7 @@ def results(structure: Structure, request: Request, outputs: dict[str, Any]) -> 
     """A "damage" among the outputs, from a user's law, stands for the usual one."""
     geometry, problem = structure.geometry, structure.given
     kept = [quantity.name for quantity in request.kept]
+    defined = [one for one in request.reported if one.is_defined(problem.materials)]
     return Results.of(
         {
             "node_ids": problem.mesh.node_ids,
@@ -54,7 +48,7 @@ def results(structure: Structure, request: Request, outputs: dict[str, Any]) -> 
             "point_xyz": geometry.point_xyz,
             "point_weight": geometry.point_weight,
             "step_times": problem.times if "step_stress" in outputs else None,
-            **{one.name: _finished(structure, one, outputs) for one in request.reported},
+            **{one.name: _finished(structure, one, outputs) for one in defined},
             **{name: values for name, values in outputs.items() if name not in kept},
         }
     )
@@ -68,11 +62,11 @@ def errors(structure: Structure, quantity: Quantity, found: Outputs, truth: Outp
     """
 
     def compared(one: Quantity, rows: Any) -> tuple[Floats, Floats]:
-        sides = (np.asarray(_finished(structure, one, side))[rows] for side in (found, truth))
+        sides = (_finished(structure, one, side)[rows] for side in (found, truth))
         ours, theirs = (side.astype(float) for side in sides)
         return one.errors(ours, theirs, structure.geometry.point_weight)
 
-    of_stress = ~truth["plastic_strain"].any(axis=1) & quantity.of_flow
+    of_stress = ~truth["plastic_strain"].any(axis=1) & quantity.driven_by_plasticity
     both = np.empty((2, len(truth["von_mises"])))
     both[:, ~of_stress] = compared(quantity, ~of_stress)
     both[:, of_stress] = compared(quantity_named("von_mises"), of_stress)

@@ -1,14 +1,13 @@
 """Predictions as `Results`."""
 
-import warnings
 from collections.abc import Iterator
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 
 from romnet.arrays import Ints
 from romnet.method.examples import Inputs
-from romnet.method.predictor import FULL, LOCAL, Predictor
+from romnet.method.predictor import FULL, LOCAL, Predictor, Selection, warned
 from romnet.quantities.results import Results
 from romnet.solid.finishing import DamageLaw
 from romnet.solid.thermoplasticity import Thermoplasticity
@@ -17,20 +16,14 @@ from romnet.solid.thermoplasticity import Thermoplasticity
 def predictions(
     predictor: Predictor,
     cases: Inputs,
-    selector: Literal["network", "true"] = "network",
+    selector: Selection = "network",
     fallback: bool = True,
     law: DamageLaw | None = None,
 ) -> Iterator[tuple[Results, Ints]]:
     """Results for one stretch of checked cases after another, with each one's level."""
     physics, start = cast(Thermoplasticity, predictor.physics), 0
-    for answers in predictor.predict(cases, selector, fallback):
+    for answers in warned(predictor.predict(cases, selector, fallback)):
         rows = np.arange(start, start := start + len(answers.level))
-        if len(failed := rows[np.isinf(answers.estimated_error)]):
-            warnings.warn(
-                f"The reduced solve of field {failed[0]} did not converge ({len(failed)} in "
-                "its batch). Such answers have an infinite estimated error; allow fallback.",
-                stacklevel=2,
-            )
         outputs: dict[str, Any] = answers.outputs | {
             "cluster": answers.cluster,
             "membership": answers.membership,
@@ -38,6 +31,4 @@ def predictions(
             "fell_back": answers.level != LOCAL,
             "solved_in_full": answers.level == FULL,
         }
-        if law:
-            outputs = physics.with_law(law, cases[rows], outputs)
-        yield physics.results(outputs), answers.level
+        yield physics.results(outputs, law, cases[rows] if law else None), answers.level

@@ -24,8 +24,8 @@ class Problem(Conditions):
     # The time that Norton's law sees, against time; None is time itself. Over a step in which it
     # stands still, materials are rate-independent.
     creep_clock: Curve | None = None
-    creep_power: float = 0.0  # the m of its pace t^m, by which a step is split
-    pace_at_ends: bool = False  # a new step takes that pace at its end, as CalculiX does
+    creep_power: float = 0.0  # m of the time-hardening factor t^m, for splitting a step
+    pace_at_ends: bool = False  # a new step takes that factor at its end, as CalculiX does
     # (steps,): those that the user left to romnet, which `time_steps.refined` may split.
     open_steps: Bools | None = None
     second_order: bool = False  # for creep and recall; otherwise backward Euler, as in CalculiX

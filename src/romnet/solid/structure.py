@@ -81,11 +81,11 @@ class Structure:
         own = field.own_frames(self.fields(cases))[:, :, nodes].T
         frames = aligned((len(own), field.amplitudes.shape[1], len(cases)), np.float32)
         frames[:, : own.shape[1]] = own
-        frames[:, own.shape[1] :] = field.fixed_frames.T[nodes, :, None]
+        frames[:, own.shape[1] :] = field.heating.fixed_frames.T[nodes, :, None]
         return frames
 
     @cached_property
-    def turns(self) -> Bools:
+    def load_turns(self) -> Bools:
         """For each step, whether the loading leaves the direction of the step before."""
         motions = [m.amplitude(self.times) for s in self.problem.supports for m in s.motions]
         amplitudes = np.column_stack([self.force_amplitudes, self.temperature.amplitudes, *motions])

@@ -27,10 +27,10 @@ from romnet.solid.full.solver import EVERY_STEP, NO_HISTORY, FullSolver, Step
 from romnet.solid.problem import Problem
 from romnet.solid.reduced.probes import Probes, build_probes
 from romnet.solid.reduced.recovery import Recovery
-from romnet.solid.reduced.sampled_points import Sample, strain_operator
+from romnet.solid.reduced.sampled_points import SampledPoints, strain_operator
 from romnet.solid.structure import Structure
 
-_ELASTIC_SHARE = 1e-3  # of the first step: the loading of the simplified solve's elastic one
+_ELASTIC_SHARE = 1e-3  # of the first step's load: the simplified solve's first, elastic step
 _CORRECTION = 0.3  # what a correction leaves of a step's residual: one Newton iteration, as a rule
 
 
@@ -66,9 +66,9 @@ class Thermoplasticity:
 
     @cached_property
     def quantity(self) -> Quantity:
-        """The one that errors speak of."""
+        """The one whose error is measured."""
         wanted = quantity_named(self.request.trained or "damage")
-        if finishing.is_defined(self.structure, wanted):
+        if wanted.is_defined(self.problem.materials):
             return wanted
         if self.request.trained:
             raise InputError(
@@ -88,7 +88,7 @@ class Thermoplasticity:
         other.structure = other.solver.structure
         return other
 
-    def asking(self, more: Iterable[str] | str, damage_law: DamageLaw | None = None) -> Self:
+    def with_results(self, more: Iterable[str] | str, damage_law: DamageLaw | None = None) -> Self:
         """With further quantities among its results, and with what a user's damage law needs."""
         names = [more] if isinstance(more, str) else list(more)
         for name in names:
@@ -105,7 +105,7 @@ class Thermoplasticity:
         return other
 
     def build_probes(self, inputs: Floats, solutions: Sequence[Solution]) -> Probes:
-        return build_probes(self.solver, self.quantity.of_flow, inputs, solutions)
+        return build_probes(self.solver, self.quantity, inputs, solutions)
 
     @property
     def steps(self) -> int:
@@ -139,10 +139,12 @@ class Thermoplasticity:
             raise SolveError(f"{name}: {error}") from None
         return {key: values[None] for key, values in found.items()}
 
-    def with_law(self, law: DamageLaw, cases: Floats, outputs: Outputs) -> Outputs:
-        return outputs | {"damage": finishing.by_law(self.structure, law, cases, outputs)}
-
-    def results(self, outputs: dict[str, Any]) -> Results:
+    def results(
+        self, outputs: dict[str, Any], law: DamageLaw | None = None, cases: Floats | None = None
+    ) -> Results:
+        """A user's damage `law` needs the `cases`, for their temperatures."""
+        if law and cases is not None:
+            outputs = outputs | {"damage": finishing.by_law(self.structure, law, cases, outputs)}
         return finishing.results(self.structure, self.request, outputs)
 
     @cached_property
@@ -196,16 +198,16 @@ class Thermoplasticity:
         threads.split(apply, len(vectors), grain=WIDTH)
         return result
 
-    def material(self, points: Ints) -> Sample:
-        return Sample(self.structure, points)
+    def material(self, points: Ints) -> SampledPoints:
+        return SampledPoints(self.structure, points)
 
     @cached_property
     def _recovery(self) -> Recovery:
         return Recovery(self.structure)
 
     def recover(self, inputs: Floats, trajectories: Trajectories) -> tuple[Outputs, Floats]:
-        of_flow = self.quantity.of_flow
-        return self._recovery.outputs(inputs, trajectories, self.request, of_flow, self.probes)
+        wanted = self.request, self.quantity
+        return self._recovery.outputs(inputs, trajectories, *wanted, self.probes)
 
     def residuals(self, inputs: Floats, trajectories: Trajectories) -> Floats:
         return self._recovery.residuals(inputs, trajectories, self.request)

@@ -1,11 +1,15 @@
 """The stages of a training run on disk. Only the release that wrote them reads them again."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from romnet.arrays import PathLike
 from romnet.errors import InputError
 from romnet.method.training import STAGE_RESULTS, Store
 from romnet.storage import archive, model_file
@@ -25,6 +29,12 @@ def fingerprint(tree: Any) -> str:
     for array in arrays:
         total.update(array.tobytes())
     return total.hexdigest()[:20]
+
+
+@contextmanager
+def work_or_scratch(work: PathLike | None) -> Iterator[Path]:
+    with nullcontext(work) if work else TemporaryDirectory(prefix="romnet-") as folder:
+        yield Path(folder)
 
 
 class WorkFolder:
@@ -53,7 +63,7 @@ class WorkFolder:
 
 
 class SolvesOnDisk:
-    """A `Store` whose later stages end with the run: they depend on code that may change."""
+    """Only full solves persist: later stages depend on a user's code, which may change."""
 
     def __init__(self, folder: Store) -> None:
         self._folder, self._stages = folder, dict[str, Any]()

@@ -76,7 +76,7 @@ class Study:
             transient=built.transient,
         )
 
-    def taking(self, source: FieldSource | None) -> "Study":
+    def adapted_to(self, source: FieldSource | None) -> "Study":
         """The study with its deck's transient as the input, if the source holds transients."""
         if source is None or not self.transient or not holds_transient(source, self.problem.mesh):
             return self

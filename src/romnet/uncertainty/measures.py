@@ -15,7 +15,6 @@ from romnet.errors import InputError
 from romnet.fem.mesh import Mesh
 from romnet.quantities.quantity import QUANTITIES, quantity_named
 from romnet.quantities.results import Results
-from romnet.solid.finishing import is_defined
 from romnet.solid.structure import Structure
 from romnet.study import sets
 from romnet.study.keys import Key, listing, read_toml, validated
@@ -106,7 +105,8 @@ def define(
         raise InputError("`quantities` is a TOML file, or a dict from names to functions or keys.")
     if len(given) > _MOST:
         raise root.error(f"has {len(given)} quantities. Define {_MOST} at most.")
-    defined = [name for name in QUANTITIES if is_defined(structure, quantity_named(name))]
+    materials = structure.given.materials
+    defined = [name for name in QUANTITIES if quantity_named(name).is_defined(materials)]
     defined += ["damage"] * by_law
     peak = f"max_{mapped}"
     keys = _validated(root / peak, given.pop(peak, {}))

@@ -58,10 +58,7 @@ class Job:
 
     def solved(self, cases: Floats, name: str) -> Results:
         """Of one case, (1, ...)."""
-        outputs = self.physics.solved(cases[0], name)
-        if self.law:
-            outputs = self.physics.with_law(self.law, cases, outputs)
-        return self.physics.results(outputs)
+        return self.physics.results(self.physics.solved(cases[0], name), self.law, cases)
 
 
 def run(
@@ -110,8 +107,8 @@ def _pair(job: Job, pair: tuple[Floats, str, bool]) -> tuple[Floats, Floats]:
     """A field's exact quantities, and what its prediction misses over the part."""
     cases, name, spread = pair
     exact, ((predicted, _),) = job.solved(cases, name), job.predicted(cases)
-    gaps = tally.gaps(job.responses[0], exact, predicted, spread)
-    return tally.measured(job.responses, exact)[0], gaps
+    map_corrections = tally.map_corrections(job.responses[0], exact, predicted, spread)
+    return tally.measured(job.responses, exact)[0], map_corrections
 
 
 def _key(job: Job, named: Cases, probe: Results) -> str:
@@ -163,7 +160,7 @@ def _solve_pairs(
     records = np.concatenate(checkpoint.tally.records)
     pairs = choose_pairs(records["values"], records["level"] != FULL, count)
     if checkpoint.tally.paired != count:
-        checkpoint.update(replace(checkpoint.tally, paired=count, exact={}, gaps=0.0))
+        checkpoint.update(replace(checkpoint.tally, paired=count, exact={}, map_corrections=0.0))
     left = list(zip(pairs.rows.tolist(), pairs.spread, strict=True))[len(checkpoint.tally.exact) :]
     if left:
         jobs = ((named[np.array([row])], named.names[row], spread) for row, spread in left)
@@ -172,7 +169,11 @@ def _solve_pairs(
             for (row, _), (values, gap) in zip(left, solved, strict=True):
                 old = checkpoint.tally
                 checkpoint.update(
-                    replace(old, exact=old.exact | {row: values}, gaps=old.gaps + gap)
+                    replace(
+                        old,
+                        exact=old.exact | {row: values},
+                        map_corrections=old.map_corrections + gap,
+                    )
                 )
                 advance()
     return pairs

@@ -66,7 +66,7 @@ def summed(
     )
 
 
-def gaps(peak: Response, exact: Results, predicted: Results, spread: bool) -> Floats:
+def map_corrections(peak: Response, exact: Results, predicted: Results, spread: bool) -> Floats:
     """What a pair adds to the corrections of the maps, (3, points).
 
     First its error, if it stands for all fields. Then its error and its prediction, both weighed by
@@ -84,9 +84,9 @@ class Tally:
 
     records: tuple[NDArray[np.void], ...] = ()
     sums: Sums | None = None
-    paired: int = 0  # the number of pairs that `exact` and `gaps` belong to
+    paired: int = 0  # the number of pairs that `exact` and `map_corrections` belong to
     exact: dict[int, Floats] = field(default_factory=dict)  # the quantities of paired fields
-    gaps: Floats | float = 0.0  # summed over the pairs
+    map_corrections: Floats | float = 0.0  # summed over the pairs
 
     @property
     def count(self) -> int:
@@ -108,7 +108,7 @@ def maps(
     assert sums
     points, name, mean = Points(mesh, results), mapped_name(quantities[0]), sums.points.mean
     reduced = np.mean(np.concatenate(run.records)["level"] != FULL)  # the others have no bias
-    bias, missed, found = run.gaps + np.zeros((3, len(mean)))
+    bias, missed, found = run.map_corrections + np.zeros((3, len(mean)))
     at_points = {
         f"mean_{name}": np.maximum(mean + reduced * bias / max(spread, 1), min(mean.min(), 0)),
         f"std_{name}": sums.points.std,

@@ -42,7 +42,7 @@ def _columns(chunk: Results) -> dict[str, list[object]]:
     for quantity, values in present.items():
         key, peaks, at = quantity.name, values.max(axis=1), values.argmax(axis=1)
         columns[f"max_{key}"] = list(peaks)
-        if key not in (other.source for other in present):  # whose own place says more
+        if not any(key in other.needs for other in present):  # else that one has the place
             places = chunk.point_element[at], *chunk.point_xyz[at].T
             for label, place in zip(("element", "x", "y", "z"), places, strict=True):
                 columns[f"max_{key}_{label}"] = np.where(

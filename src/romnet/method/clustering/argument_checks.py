@@ -1,13 +1,12 @@
 """Checks of the arrays and options that users hand to the clustering and the networks."""
 
 from collections.abc import Collection
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from romnet.arrays import Floats
-from romnet.errors import InputError
+from romnet.errors import InputError, check_whole
 
 ROUNDING = 1e-13  # a squared distance between unit vectors below this is zero
 
@@ -42,5 +41,4 @@ def check_choice(value: object, name: str, choices: Collection[str]) -> None:
 
 def check_counts(**counts: object) -> None:
     for name, value in counts.items():
-        if not isinstance(value, Integral) or int(value) < 1:
-            raise InputError(f"{name} = {value!r} is not valid. Give a whole number, 1 or more.")
+        check_whole(name, value, 1)

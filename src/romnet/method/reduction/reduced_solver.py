@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from romnet.arrays import Bools, Floats, Ints
-from romnet.compute.products import PlainMatrix, followers, product, take_columns
+from romnet.compute.products import PlainMatrix, incremental_products, product, take_columns
 from romnet.method.protocol import LANES, Physics, Trajectories, loading_of
 from romnet.method.reduction.reduced_loading import ReducedLoading
 from romnet.method.stepping import dots, march
@@ -105,7 +105,7 @@ class ReducedSolver:
         modes = strains[:, space.steps :]
         self.trial = modes.copy() if model.directions is None else modes @ model.directions
         self.weights = np.repeat(model.weights, self.shape[1]).astype(np.float32)
-        self.to_strain, self.to_residual = followers(self.trial, self.weights)
+        self.to_strain, self.to_residual = incremental_products(self.trial, self.weights)
         self.tolerance = model.tolerance
         if getattr(physics, "large_rotations", False):
             # Rotations dwarf the strain of a slender part, which rounded products would lose.

@@ -27,7 +27,7 @@ from romnet.method.reduction.solvers import Solvers
 from romnet.method.training.enrichment import MOST_MODES, ROUNDING, increments
 from romnet.method.training.hyper_reduction import Builder, fitted_inputs
 from romnet.method.training.master import Master
-from romnet.method.training.offset import Trajectories
+from romnet.method.training.offset import KnownTrajectories
 from romnet.method.training.run import Run
 
 _WORTHWHILE = 0.85  # of the master's modes: a larger local model gains too little
@@ -111,7 +111,7 @@ def train_dictionary(
     master: Master,
     selector: Selector,
     clustering: Clustering,
-    known: Trajectories,
+    known: KnownTrajectories,
     target: float,
 ) -> Dictionary:
     measured, seed = partial(_measured, run, master.space, selector), run.settings.seed

@@ -99,8 +99,8 @@ def _stiffness(tangent: Floats, modes: Floats, weights: Floats) -> Floats:
     return stiffness
 
 
-def _shaken(coordinates: Floats, rng: np.random.Generator) -> Floats:
-    """Trajectories moved along every mode, by the root of its share in their scatter.
+def _perturbed(coordinates: Floats, rng: np.random.Generator) -> Floats:
+    """KnownTrajectories moved along every mode, by the root of its share in their scatter.
 
     Those of a few load factors span too little for a cubature to learn each mode's stiffness.
     """
@@ -160,7 +160,7 @@ class Builder:
             if given.supports and directions is not None:
                 directions = with_motions(given, space.modes, directions)
             loading = ReducedLoading(given, space.vectors, space.steps, directions)
-            coordinates = _shaken(coordinates, np.random.default_rng(self.seed))
+            coordinates = _perturbed(coordinates, np.random.default_rng(self.seed))
         elif space.steps < _FEW_STEPS:
             # Weights of zero would fit snapshots in equilibrium best, so move them off it.
             coordinates = coordinates + _OFF_BALANCE * (np.roll(coordinates, 1, 0) - coordinates)

@@ -30,7 +30,7 @@ _COARSE_LOOSENESS = 2  # of its solves over the master's: they only rank, label 
 # builds large models that miss the target; too high a one buys full solves that are not needed.
 _AMPLIFICATION, _AMPLIFICATION_POWER = (1.2, 2.5), 0.06
 _RATE = 0.6  # r
-_AIM = 0.97  # of the target: a round that aimed at the target itself would often fall just short
+_TARGET = 0.97  # of the target: a round that aimed at the target itself would often fall just short
 _GROWTH = 1.2, 2.5  # of N in a round: less does not repay a coarse model; more overshoots
 _ACCEPTED = 1.05  # of the target: a mean over the sizing inputs is itself uncertain by this much
 # Enrichment gives up when a round leaves this share of p, but not before so many full solves:
@@ -97,5 +97,5 @@ def train_master(run: Run, target: float) -> Master:
             A = measured = error / p(size)
 
         before = p(widest)
-        growth = np.clip((A * before / (_AIM * target)) ** (1 / _RATE), *_GROWTH)
+        growth = np.clip((A * before / (_TARGET * target)) ** (1 / _RATE), *_GROWTH)
         basis.add(min(int(np.ceil((growth - 1) * solved)), most_solves - solved), solvers, coarse)

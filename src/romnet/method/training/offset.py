@@ -38,7 +38,7 @@ _RIDGES = np.logspace(-6, 0, 7)  # lambda
 
 
 @dataclass(frozen=True, eq=False)
-class Trajectories:
+class KnownTrajectories:
     rows: Ints  # of the pool
     coordinates: Floats  # the master's, (rows, steps, modes)
     residuals: Floats | None = None  # of the offset, if there is one
@@ -54,18 +54,18 @@ def _solve(shared: tuple[Solvers, ReducedModel], job: tuple[Floats, Floats]) -> 
     return simplified.trajectories(solvers[model], inputs, start)
 
 
-def master_trajectories(run: Run, master: Master, simulations: Simulations) -> Trajectories:
+def master_trajectories(run: Run, master: Master, simulations: Simulations) -> KnownTrajectories:
     """Validation inputs come first: the network has not trained on them."""
     examples, coarse = run.examples, simulations.coordinates
     count = _FEWEST_TRAJECTORIES + _TRAJECTORIES_PER_MODE * master.model.size
     rows = np.r_[examples.validation[RESERVED:], examples.training[::-1]]
     rows = np.sort(rows[: min(count, _MOST_TRAJECTORIES)])
     if master.model.size == master.coarse_model.size:
-        return Trajectories(rows, coarse[rows])
+        return KnownTrajectories(rows, coarse[rows])
     parts, shared = list(batches(rows, _BATCH)), (Solvers(run.physics, master.space), master.model)
     jobs = ((examples.pool[part], coarse[part]) for part in parts)
     found = run.map("Master's trajectories", _solve, shared, jobs, [len(part) for part in parts])
-    return Trajectories(rows, np.concatenate(list(found)))
+    return KnownTrajectories(rows, np.concatenate(list(found)))
 
 
 def _ridge_regression(x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -84,7 +84,9 @@ def _ridge_regression(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     return weights.astype(np.float32), left_out(ridge)
 
 
-def train_offset(run: Run, simulations: Simulations, known: Trajectories) -> tuple[Offset, Floats]:
+def train_offset(
+    run: Run, simulations: Simulations, known: KnownTrajectories
+) -> tuple[Offset, Floats]:
     """The offset, and its leave-one-out residual for each known trajectory."""
     rows, validation, x = run.examples.learning, run.examples.validation, simulations.features
 

@@ -13,7 +13,7 @@ from romnet.method.reduction.solvers import Solvers
 from romnet.method.training import dictionary, labelling, validation
 from romnet.method.training.calibration import calibrate, find_training_range
 from romnet.method.training.master import Master, train_master
-from romnet.method.training.offset import Trajectories, master_trajectories, train_offset
+from romnet.method.training.offset import KnownTrajectories, master_trajectories, train_offset
 from romnet.method.training.record import Record
 from romnet.method.training.run import Run
 
@@ -38,7 +38,7 @@ class _Groundwork:
     components: PrincipalComponents
     master: Master
     simulations: labelling.Simulations
-    known: Trajectories | None  # None for the paper's dictionary
+    known: KnownTrajectories | None  # None for the paper's dictionary
     offset: Offset | None
     key: str
 

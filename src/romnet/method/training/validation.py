@@ -7,7 +7,7 @@ import numpy as np
 from romnet.compute import threads
 from romnet.method.examples import Subset
 from romnet.method.net import RomNet
-from romnet.method.predictor import Predictor
+from romnet.method.predictor import Answers, Predictor
 from romnet.method.protocol import finite_errors
 from romnet.method.reduction.solvers import rows_of
 from romnet.method.training.record import Validation
@@ -33,21 +33,20 @@ def validate(run: Run, net: RomNet, attempt: int, full_seconds: float) -> Valida
     inputs = unseen[np.roll(np.arange(len(unseen)), -attempt * _INPUTS)[:_INPUTS]]
     truth = run.truth(inputs, "Full solves to validate")
 
-    answers = list(predictor.predict(inputs, fallback=False))
-    outputs = {name: np.concatenate([part.outputs[name] for part in answers]) for name in truth}
-    errors = finite_errors(run.physics, outputs, truth)
+    answers = Answers.joined(predictor.predict(inputs, fallback=False))
+    errors = finite_errors(run.physics, answers.outputs, truth)
     batch = examples.pool[examples.test[:_TIMED_PREDICTIONS]]
     start = time.perf_counter()
     count = sum(len(part.cluster) for part in predictor.predict(batch, fallback=False))
     samples = np.argsort(errors["error"])[np.unique([0, len(inputs) // 2, len(inputs) - 1])]
     return Validation(
         errors=errors,
-        estimated_error=np.concatenate([part.estimated_error for part in answers]),
-        cluster=np.concatenate([part.cluster for part in answers]),
+        estimated_error=answers.estimated_error,
+        cluster=answers.cluster,
         full_seconds=full_seconds,
         prediction_seconds=(time.perf_counter() - start) / count,
         samples=samples,
         sample_inputs=inputs[samples],
         sample_truth=rows_of(truth, samples),
-        sample_predictions=rows_of(outputs, samples),
+        sample_predictions=rows_of(answers.outputs, samples),
     )

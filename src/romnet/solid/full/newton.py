@@ -147,7 +147,7 @@ class Newton:
             if start == 0:
                 self._elastic_guess(x)  # for the precision that it shows to be needed
             return x + (between(self._guess, end) - between(self._guess, start))[:, None]
-        if start % 1 == 0 and self._structure.turns[int(start)]:
+        if start % 1 == 0 and self._structure.load_turns[int(start)]:
             return self._elastic_guess(x)
         return x + self._span * self._rate
 

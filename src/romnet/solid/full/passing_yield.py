@@ -34,19 +34,19 @@ class PassingYield:
     def add(self, stress: Floats, strain: Floats) -> None:
         """The stress and the plastic strain at the end of the next step."""
         structure, step, still = self._structure, len(self._worst), strain <= self._strain
-        if not structure.turns[step]:  # flow that has now stopped may have peaked a step ago
+        if not structure.load_turns[step]:  # flow that has now stopped may have peaked a step ago
             self._worst[-1] = max(self._worst[-1], self._missed[still].max(initial=0))
         nodal = structure.temperature.amplitudes[step : step + 2] @ self._frames
         for group, strength in self._groups:
             points, (cold, hot) = group.points, group.temperatures(nodal)
             first, last = self._stress[points], stress[points]
-            borne = np.maximum(self._hardening[points], von_mises(last) - strength(hot))
+            hardened = np.maximum(self._hardening[points], von_mises(last) - strength(hot))
             most = np.zeros(points.shape)
             for share in _FRACTIONS:
-                limit = strength(cold + share * (hot - cold)) + borne
+                limit = strength(cold + share * (hot - cold)) + hardened
                 excess = von_mises(first + share * (last - first)) - limit
                 most = np.maximum(most, excess * (excess > _LEAST_EXCESS * limit))
-            self._hardening[points] = borne
+            self._hardening[points] = hardened
             self._missed[points] = most / group.material.law.young_modulus(hot)
         self._worst.append(self._missed[still].max(initial=0))
         self._stress, self._strain = stress, strain

@@ -12,7 +12,7 @@ from romnet.errors import SolveError
 from romnet.fem.conditions import Scaled, Support
 from romnet.fem.corners import from_corners
 from romnet.fem.curve import Curve
-from romnet.materials.point import ACCUMULATED
+from romnet.materials.point import ACCUMULATED, BULK, STRESS
 from romnet.method.stepping import march
 from romnet.quantities.request import Request
 from romnet.solid.full.newton import TIGHT_TOLERANCE, TOLERANCE, Body, Newton
@@ -37,7 +37,9 @@ class Step:
         return self.structure.geometry.at_points([s[:, :, ACCUMULATED] for s in self.body.state])
 
     def stress(self) -> Floats:
-        return self.structure.geometry.at_points([r[:, :, :6] for r in self.body.responses])
+        return self.structure.geometry.at_points(
+            [r[:, :, STRESS:BULK] for r in self.body.responses]
+        )
 
     def nodal_displacement(self) -> Floats:
         """(user's nodes, 3)"""

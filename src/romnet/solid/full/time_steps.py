@@ -19,7 +19,7 @@ from romnet.solid.structure import Structure
 
 # A grid is kept with some margin for the estimate, and a new one aims lower still, so that other
 # fields pass on it too.
-_PROMISE, _PASSES, _AIM = 0.01, 0.007, 0.005
+_GUARANTEED, _ACCEPTED, _TARGET = 0.01, 0.007, 0.005
 _ROUNDS = 30
 # What a step may become in one round. The next round shows where within it the error lies.
 _FEWEST_PARTS, _MOST_PARTS = 0.5, 6
@@ -43,19 +43,19 @@ def refined(solver: FullSolver, problem: Problem, case: Floats) -> Problem:
         halves = 1 + np.asarray(coarse.open_steps, int)
         fine = problem.on_steps(_spread(times, halves, times)[1:])
         error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), case)
-        if error <= _PASSES and not hidden.any():
+        if error <= _ACCEPTED and not hidden.any():
             return coarse
         # Second-order creep makes a fixed step depend on the length of the step before it.
         shares[:-1] += shares[1:] * (halves[1:] == 1)
         # A step in k parts keeps 1 / k of its error, so the fewest steps have k ~ sqrt(error).
         roots = np.sqrt(error * shares * (halves > 1))
         fewest = _FEWEST_PARTS if attempt < _ROUNDS // 3 else 1  # merging may go round in circles
-        parts = np.clip((roots * roots.sum() / _AIM) ** _DAMPING, fewest, _MOST_PARTS)
+        parts = np.clip((roots * roots.sum() / _TARGET) ** _DAMPING, fewest, _MOST_PARTS)
         parts = np.where(halves > 1, np.maximum(parts, 3 * hidden), 1)
         if parts.sum() > MOST_STEPS:
             break
         times = _spread(times, parts, given)
-    if error <= _PROMISE:
+    if error <= _GUARANTEED:
         return coarse
     raise SolveError(
         f"The results do not converge in time: with {len(coarse.times)} steps they are still "

@@ -14,16 +14,17 @@ import numpy as np
 
 from romnet.arrays import Floats, Ints
 from romnet.compute import threads
-from romnet.materials.point import ACCUMULATED
-from romnet.method.protocol import Solution
+from romnet.materials.point import ACCUMULATED, BULK, STRESS
+from romnet.method.protocol import POINTS_AT_ONCE, Solution
+from romnet.quantities.quantity import Quantity
+from romnet.quantities.results import von_mises
 from romnet.solid.full.newton import TOLERANCE, Body, Newton
 from romnet.solid.full.solver import FullSolver
 from romnet.solid.reduced.sampled_points import strain_operator
 
 _INPUTS, _PROBES = 8, 128  # in all, which leaves the estimate a noise of under 10 %
-_WATCHED = (1 / 3, 2 / 3, 1)  # the steps in which these shares of the flow have passed
+_WATCHED = (1 / 3, 2 / 3, 1)  # the steps in which these shares of the history have passed
 _ACCURACY = 0.01  # of a probe's solve
-_CHUNK = 20_000  # points whose strain operator is held at once
 _LEAST_FLOW = 0.75  # of the least among the ordinary inputs
 _ENVELOPE = 3  # deviations of each point's plastic strain
 # The share of the plastic strain that may lie above the envelope: this, and so many times what is
@@ -77,18 +78,31 @@ def _replayed(
         before = now
 
 
-def build_probes(
-    solver: FullSolver, of_flow: bool, cases: Floats, solutions: Sequence[Solution]
-) -> Probes:
-    """For a quantity that is not `of_flow`, the noise is on all points."""
+def _watched(solver: FullSolver, quantity: Quantity, examples: list[tuple[Floats, Floats]]) -> Ints:
+    """Steps spread over those that make the quantity: by their plastic flow and, for a stress, by
+    their squared stress too, or the last one if only that counts."""
     geometry = solver.structure.geometry
-    volumes = geometry.point_weight
-    examples = [
-        (case, one.trajectory) for case, one in zip(cases[:_INPUTS], solutions, strict=False)
-    ]
-    flows = np.sum([[volumes @ added for _, added in _replayed(solver, *e)] for e in examples], 0)
-    passed = np.cumsum(flows) if flows.any() else np.arange(len(flows)) + 1 == len(flows)
-    steps = np.unique(np.searchsorted(passed, 0.99 * np.array(_WATCHED) * passed[-1]))
+
+    def sizes(body: Body, added: Floats) -> Floats:
+        stress = von_mises(geometry.at_points([r[:, :, STRESS:BULK] for r in body.responses]))
+        return np.array([added, stress**2]) @ geometry.point_weight
+
+    flows, stresses = np.sum([[sizes(*s) for s in _replayed(solver, *e)] for e in examples], 0).T
+    last = np.arange(len(flows)) == len(flows) - 1
+    shares = flows / flows.sum() if flows.any() else 0 * flows
+    if not (quantity.driven_by_plasticity and flows.any()):
+        shares += stresses / (stresses.sum() or 1) if quantity.over_time else last
+    passed = np.cumsum(shares)
+    return np.unique(np.searchsorted(passed, 0.99 * np.array(_WATCHED) * passed[-1]))
+
+
+def build_probes(
+    solver: FullSolver, quantity: Quantity, cases: Floats, solutions: Sequence[Solution]
+) -> Probes:
+    """For a quantity that is not driven by plasticity, the noise is on all points."""
+    geometry, plastic = solver.structure.geometry, quantity.driven_by_plasticity
+    examples = [(case, s.trajectory) for case, s in zip(cases[:_INPUTS], solutions, strict=False)]
+    volumes, steps = geometry.point_weight, _watched(solver, quantity, examples)
     each = _PROBES // (len(examples) * max(len(steps), 2))
 
     def probes(row: int) -> list[list[Floats]]:
@@ -98,9 +112,9 @@ def build_probes(
             if step not in steps:
                 continue
             newton = newton or Newton(solver.structure, solver.stiffness, body, TOLERANCE, None)
-            points = np.flatnonzero(added if of_flow and added.any() else volumes)
+            points = np.flatnonzero(added if plastic and added.any() else volumes)
             loads = np.zeros((3 * geometry.size, each))
-            for part in np.array_split(points, 1 + len(points) // _CHUNK):
+            for part in np.array_split(points, 1 + len(points) // POINTS_AT_ONCE):
                 noise = rng.standard_normal((len(part), 6, each)) * volumes[part, None, None] ** 0.5
                 noise[:, :3] -= noise[:, :3].mean(axis=1, keepdims=True)
                 loads += strain_operator(geometry, part).T @ noise.reshape(-1, each)

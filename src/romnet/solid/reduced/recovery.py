@@ -10,6 +10,7 @@ from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy
 from romnet.materials.point import response_slots
 from romnet.method.protocol import Outputs, Trajectories
+from romnet.quantities.quantity import Quantity
 from romnet.quantities.request import Request
 from romnet.solid.element_kernels import Packs
 from romnet.solid.reduced.batch_kernels import recover
@@ -48,7 +49,7 @@ class Recovery:
         cases: Floats,
         trajectories: Trajectories,
         request: Request,
-        of_flow: bool,
+        quantity: Quantity,
         probes: Probes | None,
     ) -> tuple[Outputs, Floats]:
         """The outputs, and an indicator of their error: two, given `probes`."""
@@ -60,8 +61,9 @@ class Recovery:
         outputs = {"displacement": displacement[:nodes, :, :count].transpose(2, 0, 1)}
         outputs |= {name: values[:count] for name, values in lanes.items()}
         unbalanced = [self._unbalanced(*pair) for pair in zip(forces, watched, strict=True)]
-        flow, stress = lanes["plastic_strain"].T, lanes["von_mises"].T
-        indicator = self._local_indicator(flow if of_flow else 0 * flow, stress, forces, unbalanced)
+        flow, plastic = lanes["plastic_strain"].T, quantity.driven_by_plasticity
+        stress = lanes["von_mises" if plastic else quantity.yardstick].T
+        indicator = self._local_indicator(flow if plastic else 0 * flow, stress, forces, unbalanced)
         if probes:
             indicator = np.c_[indicator, probes.indicator(unbalanced, flow, self._weights)]
         return outputs, indicator[:count]
@@ -78,8 +80,8 @@ class Recovery:
         """The strain that would take up the residual locally, over the plastic strain `flow`.
 
         A force r on a node with the volume V around it, where the material now has the shear
-        stiffness G, strains that volume by about r / (G V^(2/3)). Without flow, the elastic strain
-        is the yardstick. It needs no training, but misses soft global modes.
+        stiffness G, strains that volume by about r / (G V^(2/3)). Without flow, it is over the
+        elastic strain of the `stress`. It needs no training, but misses soft global modes.
         """
         volumes, missed = self._volumes, np.zeros(WIDTH)
         for row, force in zip(forces, unbalanced, strict=True):
@@ -102,7 +104,7 @@ class Recovery:
     def _run(
         self, cases: Floats, trajectories: Trajectories, watched: Ints, request: Request
     ) -> tuple[Floats, Floats, Floats]:
-        """The `kept` and `forces` of `batch_kernels.recover`, and between them the last u."""
+        """`kept` as `batch_kernels.recover` fills it, the last displacement, and its `forces`."""
         structure = self._structure
         nodes, steps = structure.geometry.size, len(structure.problem.times)
         chunk = max(1, int(_CHUNK_BYTES / (12 * WIDTH * nodes)))

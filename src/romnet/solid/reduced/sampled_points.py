@@ -64,7 +64,7 @@ class _Part:
     temperature_shapes: sparse.csr_array  # from those to the points
 
 
-class Sample:
+class SampledPoints:
     """The material at some points of a structure: the method's `Points`."""
 
     def __init__(self, structure: Structure, points: Ints) -> None:

@@ -13,7 +13,7 @@ from romnet.fem.constraints import Constraints
 from romnet.fem.corners import from_corners
 from romnet.fem.curve import Curve
 from romnet.fem.mesh import Block, Mesh
-from romnet.formats.atomic import check_writable, replacing
+from romnet.formats.atomic import check_room, check_writable, replacing, replacing_several
 from romnet.formats.deck.cards import NOTE
 from romnet.formats.deck.export.text import Names, listing, real, reals, valued
 from romnet.formats.deck.export.write_constraints import NodalConstraints
@@ -71,6 +71,20 @@ def write_deck(
         with replacing(target) as scratch, scratch.open("w", encoding="ascii") as deck:
             deck.writelines(f"{line}\n" for line in _lines(problem, field, solver))
     return paths
+
+
+def write_decks_together(
+    path: Path, problem: Problem, fields: Floats | None, solver: Solver
+) -> list[Path]:
+    """As `write_deck`, but all the decks appear or none, and only if the disk has room."""
+    with replacing_several(path.parent) as scratch:
+        if fields is not None and len(fields) > 1:  # one deck tells the size of all
+            (trial,) = write_deck(scratch / path.name, problem, fields[:1], solver=solver)
+            size = trial.stat().st_size
+            trial.unlink()
+            check_room(path, len(fields) * size, "Give fewer fields")
+        decks = write_deck(scratch / path.name, problem, fields, solver=solver)
+    return [path.with_name(deck.name) for deck in decks]
 
 
 def quadratic_problem(structure: Structure, fields: Floats) -> tuple[Problem, Floats]:
