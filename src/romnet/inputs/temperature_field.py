@@ -31,7 +31,7 @@ class TemperatureField:
 
     def own_frames(self, fields: Floats) -> Floats:
         """(fields, frames, nodes), for one frame too."""
-        return fields.reshape(len(fields), -1, len(self.mesh.xyz))
+        return fields.reshape(len(fields), *np.atleast_2d(self.nominal).shape)
 
     def frames(self, field: Floats) -> Floats:
         """(frames, nodes): those of the field, then the fixed ones and the initial temperature."""
