@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 from numpy.testing import assert_allclose
+from problems import const, cube, steel, through
 from shell import run
 
 import romnet
@@ -70,6 +72,35 @@ def test_a_full_solve_gives_the_peak_over_the_steps(tiny_study):
     assert (each.max(axis=1) > 1.1 * each[:, -1]).mean() > 0.5, "the last step must not do"
     assert_allclose(found.peak_principal_stress, each.max(axis=1), rtol=1e-7)
     assert romnet.solve(tiny_study).peak_principal_stress is None
+
+
+@pytest.mark.parametrize("flow", [{}, {"yield_stress": through([0, 800], [900, 100])}])
+def test_default_steps_find_a_peak_in_the_middle_of_a_ramp(flow):
+    """A bar that softens as it is stretched and heated."""
+    material = steel(young_modulus=through([0, 800], [2e5, 2e4]), expansion=None, **flow)
+    case = cube(material, [1], strain=through([0, 1], [0, 0.01]), heat=800)
+    study = romnet.Study(
+        "bar", replace(case, open_steps=np.ones(1, bool)), None, romnet.Training(), "C"
+    )
+
+    found = romnet.solve(study, results=NAME).peak_principal_stress
+
+    t = np.linspace(0, 1, 10_001)
+    stress = np.minimum((2e5 - 1.8e5 * t) * 0.01 * t, 900 - 800 * t if flow else np.inf)
+    assert stress.max() > 2 * stress[-1]
+    assert_allclose(found, stress.max(), rtol=0.01)
+
+
+def test_a_part_that_is_never_in_tension_needs_no_more_steps():
+    case = cube(steel(), [1], strain=const(0), heat=100)
+    study = romnet.Study(
+        "bar", replace(case, open_steps=np.ones(1, bool)), None, romnet.Training(), "C"
+    )
+
+    found = romnet.solve(study, steps=True, results=NAME)
+
+    assert len(found.step_times) == 1
+    assert found.peak_principal_stress.max() < 1e-6 * found.von_mises.max()
 
 
 def test_a_model_of_the_damage_predicts_it_on_request(tiny_model, monkeypatch):

@@ -35,7 +35,7 @@ def as_workers(source: WorkerSource) -> AbstractContextManager[Workers]:
             from romnet.compute.dask_cluster import connect
         except ImportError as error:
             raise InputError(
-                f"A scheduler needs Dask ({error}). Install it: pip install 'romnet[dask]'."
+                f"A scheduler needs Dask ({error}). Install it: pip install distributed."
             ) from None
         return connect(source)
     if hasattr(source, "scheduler_info"):

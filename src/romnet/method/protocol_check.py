@@ -105,6 +105,7 @@ class _Trial:
         self.rows = np.linspace(0, len(inputs) - 1, INPUTS).astype(int)  # far apart in a sweep
         self.inputs = inputs[self.rows]
         self.batch = np.concatenate([self.inputs, self.inputs])
+        self._operator: tuple[Ints | None, Any] = None, None
 
     def members(self) -> None:
         _complete(physics := self.physics, Physics, "It")
@@ -229,7 +230,9 @@ class _Trial:
 
     def _strains(self, points: Ints, vectors: Floats) -> Floats:
         """(points, components, vectors), of (unknowns, vectors)."""
-        operator = _call("strain_operator", self.physics.strain_operator, points)
+        if self._operator[0] is not points:  # each step asks for the same points again
+            self._operator = points, _call("strain_operator", self.physics.strain_operator, points)
+        operator = self._operator[1]
         _require(
             sparse.issparse(operator) and operator.format == "csr",
             "`strain_operator` must return a scipy.sparse.csr_array.",

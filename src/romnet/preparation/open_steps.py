@@ -18,7 +18,7 @@ from romnet.solid.problem import Problem
 from romnet.solid.thermoplasticity import Thermoplasticity
 from romnet.study import Study
 
-_for_the_mean: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
+_for_the_mean: WeakKeyDictionary[Problem, dict[object, Problem]] = WeakKeyDictionary()
 
 
 def for_backward_euler(study: Study) -> Study:
@@ -44,17 +44,19 @@ def with_steps(
 
     def serving(problem: Problem, field: Floats, name: str) -> Problem:
         try:
-            return refined(physics.solver, problem, field)
+            return refined(physics.solver, problem, field, physics.request)
         except SolveError as error:
             raise SolveError(f"{name}: {error}") from None
 
-    if given.awaits_refinement:
+    # Even in an elastic part, a peak over time depends on the steps.
+    if given.awaits_refinement or (given.open_steps.any() and physics.request.over_time):
+        known, key = _for_the_mean.setdefault(given, {}), tuple(physics.request.over_time)
         with progress("Time steps", None), single_blas():
-            if given not in _for_the_mean:
+            if key not in known:
                 # Where other fields are given, it is no fault that the mean has no solution.
                 with nullcontext() if fields is None else suppress(SolveError):
-                    _for_the_mean[given] = serving(given, physics.inputs.nominal, study.name)
-            problem = _for_the_mean.get(given, given)
+                    known[key] = serving(given, physics.inputs.nominal, study.name)
+            problem = known.get(key, given)
             if fields is not None:
                 row = _farthest(fields, physics.inputs)
                 problem = serving(problem, fields[np.array([row])][0], fields.names[row])

@@ -41,7 +41,7 @@ class Quantity:
 
     title: ClassVar[str]  # in a sentence
     # An `inlined` function (point, kept) that updates the numbers which a point keeps for it.
-    # They start at zero. One that is not `over_time` is only called after the last step.
+    # They start at zero. One that is not `over_time` may be called after the last step only.
     accumulate: ClassVar[Callable[..., None]]
     slots: ClassVar[int] = 1  # how many numbers
     over_time: ClassVar[bool] = False

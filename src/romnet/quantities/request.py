@@ -36,6 +36,10 @@ class Request:
         return sum(one.slots for one in self.kept)
 
     @property
+    def over_time(self) -> list[Quantity]:
+        return [one for one in self.kept if one.over_time]
+
+    @cached_property
     def tag(self) -> Tag:
         return tag(*map(type, self.kept))
 

@@ -181,7 +181,6 @@ def accumulate_packs(
     quantities: Tag,
     packs: Packs,
     duration: float,
-    last: bool,
     state: Floats,
     response: Floats,
     temperatures: Floats,
@@ -191,7 +190,7 @@ def accumulate_packs(
     for pack in range(len(kept)):
         for q in range(kept.shape[1]):
             point = point_at(packs, q, state[pack], response[pack], temperatures[pack], duration)
-            accumulate(quantities, point, slots_of(kept[pack], q, kept.shape[2]), last)
+            accumulate(quantities, point, slots_of(kept[pack], q, kept.shape[2]), True)
 
 
 @kernel

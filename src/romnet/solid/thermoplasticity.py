@@ -1,7 +1,7 @@
 """Thermo-plasticity as a `Physics` of the method."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -23,7 +23,7 @@ from romnet.quantities.request import Request
 from romnet.quantities.results import Results
 from romnet.solid import finishing
 from romnet.solid.finishing import DamageLaw
-from romnet.solid.full.solver import EVERY_STEP, NO_HISTORY, FullSolver, Step
+from romnet.solid.full.solver import EVERY_STEP, NO_HISTORY, FullSolver, outputs_of
 from romnet.solid.problem import Problem
 from romnet.solid.reduced.probes import Probes, build_probes
 from romnet.solid.reduced.recovery import Recovery
@@ -119,14 +119,14 @@ class Thermoplasticity:
         self.inputs.check(value, name)
 
     def solve(self, value: Floats, guess: Floats | None = None) -> Solution:
-        return self._solution(self.solver.steps(value, guess))
+        return self._solution(value, guess, 0)
 
     def corrected(self, value: Floats, guess: Floats) -> Outputs:
-        return self._solution(self.solver.steps(value, guess, reduction=_CORRECTION)).outputs
+        return self._solution(value, guess, _CORRECTION).outputs
 
-    def _solution(self, steps: Iterator[Step]) -> Solution:
-        history = {"trajectory": lambda step: step.displacement.astype(np.float32)}
-        found = self.solver.outputs(steps, self.request, history)
+    def _solution(self, case: Floats, guess: Floats | None, reduction: float) -> Solution:
+        steps = self.solver.steps(case, guess, reduction=reduction, request=self.request)
+        found = outputs_of(steps, {"trajectory": lambda step: step.displacement.astype(np.float32)})
         trajectory = found.pop("trajectory")
         return Solution(trajectory, {key: one.astype(np.float32) for key, one in found.items()})
 
@@ -134,7 +134,7 @@ class Thermoplasticity:
         """The outputs of a batch of this one case, in double precision."""
         history = EVERY_STEP if every_step else NO_HISTORY
         try:
-            found = self.solver.outputs(self.solver.steps(case), self.request, history)
+            found = outputs_of(self.solver.steps(case, request=self.request), history)
         except SolveError as error:
             raise SolveError(f"{name}: {error}") from None
         return {key: values[None] for key, values in found.items()}

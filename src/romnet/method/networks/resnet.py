@@ -12,7 +12,7 @@ try:
     from transformers import AutoConfig, ResNetConfig, ResNetForImageClassification, ResNetModel
 except ImportError as error:
     raise InputError(
-        "A pretrained image network needs the `images` extra: pip install 'romnet[images]'."
+        "A pretrained image network needs transformers: pip install transformers."
     ) from error
 
 _SMALLEST = 64  # pixels along a side; a ResNet divides them by 32

@@ -6,10 +6,10 @@ from numpy.typing import DTypeLike
 from romnet.arrays import Bools, Floats
 from romnet.compute import threads
 from romnet.compute.lanes import WIDTH, aligned, aligned_copy
-from romnet.compute.tags import Tag
 from romnet.fem.linear.krylov import ConjugateGradients
 from romnet.fem.linear.multigrid import Stalled
 from romnet.materials.point import ELASTIC
+from romnet.quantities.request import Request
 from romnet.solid.element_kernels import accumulate_packs, element_forces, sum_forces
 from romnet.solid.full.stiffness import Stiffness
 from romnet.solid.structure import Structure, between
@@ -29,13 +29,15 @@ _DISPLACEMENT_ERROR = 4  # relative, in tolerances
 class Body:
     """The state of every integration point, and the forces that a displacement gives."""
 
-    def __init__(self, structure: Structure, case: Floats) -> None:
+    def __init__(self, structure: Structure, case: Floats, request: Request | None = None) -> None:
         self._structure, self._groups = structure, structure.geometry.groups
         self._frames = structure.frames(case)
         self.state = [group.new_state() for group in self._groups]
         self._trial = [group.new_state() for group in self._groups]
         self.responses = [group.new_response() for group in self._groups]
         self._forces = [aligned((*g.packs.nodes.shape[:2], 3, WIDTH)) for g in self._groups]
+        self._request, slots = request, request.slots if request else 0
+        self._kept = [aligned((*g.packs.weights.shape[:2], slots, WIDTH)) for g in self._groups]
 
     def begin(self, start: float, end: float) -> None:
         structure = self._structure
@@ -75,11 +77,19 @@ class Body:
     def commit(self) -> None:
         self.state, self._trial = self._trial, self.state
 
-    def accumulate(self, quantities: Tag, duration: float, last: bool, kept: list[Floats]) -> None:
-        """Add the committed step to each group's `kept`."""
-        each = zip(self._groups, self.state, self.responses, self._temperatures, kept, strict=True)
-        for group, *arrays in each:
-            accumulate_packs(quantities, group.packs, duration, last, *arrays)
+    def accumulate(self, step: int) -> None:
+        """Add a committed step, counted from 1, to the quantities of the request, if any."""
+        if not self._request:
+            return
+        duration = self._structure.clock[step] - self._structure.clock[step - 1]
+        arrays = self.state, self.responses, self._temperatures, self._kept
+        for group, *own in zip(self._groups, *arrays, strict=True):
+            accumulate_packs(self._request.tag, group.packs, duration, *own)
+
+    def quantities(self) -> dict[str, Floats]:
+        """What the request keeps, as it stands."""
+        geometry = self._structure.geometry
+        return self._request.named(geometry.at_points(self._kept)) if self._request else {}
 
 
 class Newton:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from romnet.arrays import Floats
-from romnet.compute.lanes import WIDTH, aligned
 from romnet.errors import SolveError
 from romnet.fem.conditions import Scaled, Support
 from romnet.fem.corners import from_corners
@@ -86,34 +85,29 @@ class FullSolver:
         guess: Floats | None = None,
         tolerance: float | None = None,
         reduction: float = 0.0,
+        request: Request | None = None,
     ) -> Iterator[Step]:
         """Solve step by step. A `guess` of the displacements, (steps, unknowns), saves work."""
         structure, stiffness = self.structure, self.stiffness
         tolerance = tolerance or (TIGHT_TOLERANCE if stiffness.top.bandwidth else TOLERANCE)
-        body = Body(structure, case)
+        body = Body(structure, case, request)
         newton = Newton(structure, stiffness, body, tolerance, guess, reduction)
         rest = np.zeros((stiffness.expansion.shape[1], 1))
         for time, x, alive in march(newton, rest, len(structure.times) - 1, _EVALUATIONS, _CUTS):
             if not alive.all():
                 raise SolveError(_failure(structure, time, newton.relative_residual, tolerance))
+            body.accumulate(int(time))
             yield Step(structure, body, newton.displacement(x), newton.internal)
 
-    def outputs(
-        self, steps: Iterator[Step], request: Request, history: History = NO_HISTORY
-    ) -> dict[str, Floats]:
-        """The last displacement, what the request keeps, and each step's value of the `history`."""
-        geometry, durations = self.structure.geometry, np.diff(self.structure.clock)
-        kept = [
-            aligned((*g.packs.weights.shape[:2], request.slots, WIDTH)) for g in geometry.groups
-        ]
-        found: dict[str, list[Floats]] = {name: [] for name in history}
-        for done, step in enumerate(steps, 1):
-            step.body.accumulate(request.tag, durations[done - 1], done == len(durations), kept)
-            for name, read in history.items():
-                found[name].append(read(step))
-        outputs = {"displacement": step.nodal_displacement()}
-        outputs |= request.named(geometry.at_points(kept))
-        return outputs | {name: np.array(values) for name, values in found.items()}
+
+def outputs_of(steps: Iterator[Step], history: History = NO_HISTORY) -> dict[str, Floats]:
+    """The last displacement, what the request keeps, and each step's value of the `history`."""
+    found: dict[str, list[Floats]] = {name: [] for name in history}
+    for step in steps:
+        for name, read in history.items():
+            found[name].append(read(step))
+    whole = {name: np.array(values) for name, values in found.items()}
+    return {"displacement": step.nodal_displacement(), **step.body.quantities(), **whole}
 
 
 def completed(structure: Structure, case: Floats, trajectory: Floats) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 
 from romnet.arrays import Bools, Floats
 from romnet.errors import SolveError
+from romnet.quantities.request import Request
 from romnet.quantities.results import von_mises
 from romnet.solid.full.passing_yield import PassingYield
 from romnet.solid.full.solver import FullSolver, Step
@@ -35,14 +36,16 @@ _STRESS_FLOOR = 1e-5  # of a strain of displacement over size: free expansion le
 _UNLOADED = 0.05  # of the largest stress or displacement: less is measured against this
 
 
-def refined(solver: FullSolver, problem: Problem, case: Floats) -> Problem:
+def refined(solver: FullSolver, problem: Problem, case: Floats, request: Request) -> Problem:
     """With its open steps split as the case needs. `solver` is of the same part, on any steps."""
     given = times = np.r_[0, problem.times]
     for attempt in range(_ROUNDS):
         coarse = problem.on_steps(times[1:])
         halves = 1 + np.asarray(coarse.open_steps, int)
         fine = problem.on_steps(_spread(times, halves, times)[1:])
-        error, shares, hidden = _compare(solver.retimed(coarse), solver.retimed(fine), case)
+        error, shares, hidden = _compare(
+            solver.retimed(coarse), solver.retimed(fine), case, request
+        )
         if error <= _ACCEPTED and not hidden.any():
             return coarse
         # Second-order creep makes a fixed step depend on the length of the step before it.
@@ -72,39 +75,51 @@ def _spread(times: Floats, parts: Floats, kept: Floats) -> Floats:
     return np.union1d(kept, np.interp(np.concatenate(inner), counts, times))
 
 
-def _results(step: Step) -> list[Floats]:
-    """Plastic strain, stress and displacement, each with a row a point or node."""
-    return [step.plastic_strain()[:, None], step.stress(), step.nodal_displacement()]
+def _results(step: Step, request: Request) -> list[Floats]:
+    """Plastic strain, stress, displacement and quantities over time, with a row a point or node."""
+    strain, kept = step.plastic_strain()[:, None], step.body.quantities()
+    further = [kept[one.name].reshape(len(strain), -1) for one in request.over_time]
+    return [strain, step.stress(), step.nodal_displacement(), *further]
 
 
 def _peak(values: Floats) -> float:
     return (von_mises(values) if values.shape[1] == 6 else np.linalg.norm(values, axis=1)).max()
 
 
-def _compare(coarse: FullSolver, fine: FullSolver, case: Floats) -> tuple[float, Floats, Bools]:
+def _compare(
+    coarse: FullSolver, fine: FullSolver, case: Floats, request: Request
+) -> tuple[float, Floats, Bools]:
     """The error on the coarse grid, the share that arises in each step, and steps that hide theirs.
 
     The error is the worst of the fields' errors and of their peaks' errors, at the end of any step.
     It is twice the difference, as for a method of first order.
     """
-    structure, finer = coarse.structure, fine.steps(case)
+    followed = request if request.over_time else None
+    structure, finer = coarse.structure, fine.steps(case, request=followed)
     volumes = structure.geometry.point_weight / structure.geometry.point_weight.sum()
 
     def norms(values: Sequence[Floats]) -> Floats:
-        strain, stress, displacement = ((value**2).sum(axis=1) for value in values)
-        return np.sqrt([volumes @ strain, volumes @ stress, displacement.mean()])
+        strain, stress, displacement, *further = ((value**2).sum(axis=1) for value in values)
+        return np.sqrt(
+            [
+                volumes @ strain,
+                volumes @ stress,
+                displacement.mean(),
+                *(volumes @ f for f in further),
+            ]
+        )
 
     def advanced() -> list[Floats]:
-        results = _results(next(finer))
+        results = _results(next(finer), request)
         passing.add(results[1], results[0][:, 0])
         return results
 
     passing, opens = PassingYield(fine.structure, case), np.asarray(structure.given.open_steps)
     sizes, gaps, growths, flows = [], [], [], []
-    before, flowed = [np.zeros(1)] * 3, 0.0
-    for step, opened in zip(coarse.steps(case), opens, strict=True):
+    before, flowed = [np.zeros(1)] * (3 + len(request.over_time)), 0.0
+    for step, opened in zip(coarse.steps(case, request=followed), opens, strict=True):
         halfway = volumes @ advanced()[0][:, 0] if opened else None
-        ours, theirs = _results(step), advanced()
+        ours, theirs = _results(step, request), advanced()
         gap = [a - b for a, b in zip(ours, theirs, strict=True)]
         peaks = np.array([list(map(_peak, side)) for side in (ours, theirs)])
         sizes.append([norms(theirs), peaks[1]])
@@ -114,7 +129,7 @@ def _compare(coarse: FullSolver, fine: FullSolver, case: Floats) -> tuple[float,
         middle = total if halfway is None else halfway
         flows.append([middle - flowed, total - middle])
         before, flowed = gap, total
-    scales = _scales(structure, np.array(sizes))
+    scales = _scales(structure, np.array(sizes), request)
     errors = np.array(gaps) / scales
     levels = errors.max(axis=1) / (errors.max() or 1)
     # A step is to blame as far as the gap changes in it, and is large at its end.
@@ -140,7 +155,7 @@ def _hiding(structure: Structure, early: Floats, late: Floats) -> Bools:
     return hiding & np.asarray(structure.given.open_steps)
 
 
-def _scales(structure: Structure, sizes: Floats) -> Floats:
+def _scales(structure: Structure, sizes: Floats, request: Request) -> Floats:
     """What differences are measured against, like `sizes` (steps, norm or peak, result).
 
     At the last step that is its own values, and at the others the largest of any step.
@@ -154,5 +169,8 @@ def _scales(structure: Structure, sizes: Floats) -> Floats:
     largest = sizes.max(axis=0)
     largest[:, 1] += _STRESS_FLOOR * modulus * largest[:, 2] / length
     floors = _UNLOADED * largest + 1e-300
+    for column, quantity in enumerate(request.over_time, 3):
+        if quantity.yardstick == quantity.name:  # a stress, which may be nil all over the part
+            floors[:, column] = np.maximum(floors[:, column], floors[:, 1])
     floors[:, 0] = share * largest[:, 1] / modulus + 1e-300
     return np.maximum([*[largest] * (len(sizes) - 1), sizes[-1]], floors)
