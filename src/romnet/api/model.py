@@ -62,9 +62,9 @@ class Model:
 
     @property
     def predictor(self) -> Predictor:
-        return self._predictor(self.physics)
+        return self.predictor_of(self.physics)
 
-    def _predictor(self, physics: Thermoplasticity) -> Predictor:
+    def predictor_of(self, physics: Thermoplasticity) -> Predictor:
         """Of its physics, with further results or without. Each is made ready once."""
         if physics.request not in self._predictors:
             self._predictors[physics.request] = Predictor(physics, self.net)
@@ -149,7 +149,7 @@ class Model:
 
         def chunks() -> Iterator[Results]:
             with shown(progress and len(cases) > 1)("Predictions", len(cases)) as advance:
-                predictor = self._predictor(physics)
+                predictor = self.predictor_of(physics)
                 for chunk, level in predictions(predictor, cases, selector, fallback, damage_law):
                     for name, value in zip(counts, (LOCAL, MASTER, FULL), strict=True):
                         counts[name] += int((level == value).sum())

@@ -66,6 +66,6 @@ def uq(
         )
     physics = model.physics.with_results(results_needed(defined), damage_law)
     drawn = (model.sampler, int(seed)) if fields is None else (None, None)
-    job = monte_carlo.Job(physics, model.net, defined, damage_law, *drawn)
+    job = monte_carlo.Job(model.predictor_of(physics), defined, damage_law, *drawn)
     with as_workers(workers) as pool:
         return monte_carlo.run(job, model.study, cases, paired, path, pool, shown(progress))

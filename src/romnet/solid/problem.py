@@ -40,13 +40,11 @@ class Problem(Conditions):
         """An elastic answer does not depend on the steps."""
         return self.inelastic and self.open_steps is not None and bool(self.open_steps.any())
 
-    def temperature_field(self, sampler: RandomFields | None = None) -> TemperatureField:
-        times, materials = np.r_[0, self.times], (self.materials, self.element_material)
-        return TemperatureField(self.mesh, self.heating, times, *materials, sampler)
-
     def input_space(self, sampler: RandomFields | None = None) -> InputSpace:
         """What varies from one case to the next. It draws cases if given a `sampler`."""
-        return InputSpace({TEMPERATURE: self.temperature_field(sampler)})
+        times, materials = np.r_[0, self.times], (self.materials, self.element_material)
+        field = TemperatureField(self.mesh, self.heating, times, *materials, sampler)
+        return InputSpace({TEMPERATURE: field})
 
     def with_steps_fixed(self) -> "Problem":
         return replace(self, open_steps=None, pace_at_ends=False)

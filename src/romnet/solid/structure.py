@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -64,9 +65,9 @@ class Structure:
     def inputs(self) -> InputSpace:
         return self.given.input_space()
 
-    @cached_property
+    @property
     def temperature(self) -> TemperatureField:
-        return self.given.temperature_field()
+        return cast(TemperatureField, self.inputs.blocks[TEMPERATURE])
 
     def fields(self, cases: Floats) -> Floats:
         return self.inputs.split(cases)[TEMPERATURE]

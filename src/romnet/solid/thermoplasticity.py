@@ -93,7 +93,7 @@ class Thermoplasticity:
         names = [more] if isinstance(more, str) else list(more)
         for name in names:
             check_quantity(name, "results")
-        further, stress = frozenset(names) - set(USUAL), damage_law is not None
+        further, stress = frozenset(names) - {*USUAL, self.request.trained}, damage_law is not None
         return self._with(request=replace(self.request, more=further, stress=stress))
 
     def with_probes(self, probes: Probes) -> Self:

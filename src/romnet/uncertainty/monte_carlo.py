@@ -3,11 +3,11 @@
 import hashlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import reduce
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from romnet.compute.workers import Workers
 from romnet.errors import SolveError
 from romnet.inputs.random_fields import RandomFields
 from romnet.method.examples import batches
-from romnet.method.net import RomNet
 from romnet.method.predictor import FULL, Predictor
 from romnet.method.progress import Progress
 from romnet.preparation.cases import Cases
@@ -39,22 +38,18 @@ _CHUNK = 256  # cases in a task, whatever the workers, so that they change no re
 class Job:
     """What every worker holds."""
 
-    physics: Thermoplasticity
-    net: RomNet
+    predictor: Predictor
     responses: list[Response]
     law: DamageLaw | None
     sampler: RandomFields | None  # workers draw from it for themselves; None for given cases
     seed: int | None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Job, tuple(getattr(self, field.name) for field in fields(self))
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.physics, self.net)
+    @property
+    def physics(self) -> Thermoplasticity:
+        return cast(Thermoplasticity, self.predictor.physics)
 
     def predicted(self, cases: Floats) -> Iterator[tuple[Results, Ints]]:
-        return predictions(self._predictor, cases, law=self.law)
+        return predictions(self.predictor, cases, law=self.law)
 
     def solved(self, cases: Floats, name: str) -> Results:
         """Of one case, (1, ...)."""
@@ -121,7 +116,7 @@ def _key(job: Job, named: Cases, probe: Results) -> str:
     values = [f"{value:.4g}" for value in tally.measured(job.responses, probe).flat]
     return fingerprint(
         [
-            (problem, job.net, job.sampler),
+            (problem, job.predictor.net, job.sampler),
             [material.failure_strain for material in problem.materials],
             (len(named), job.seed, own.hexdigest(), job.responses[0].limit),
             [
